@@ -1,0 +1,1 @@
+"""Published and extended models, one a file, written on public names only."""

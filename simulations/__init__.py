@@ -1,0 +1,1 @@
+"""One script a figure. Run one with `python -m simulations.NAME`."""

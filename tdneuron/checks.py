@@ -1,0 +1,88 @@
+"""Checks on what users pass in. Each message names the field, what it must be, and what it was."""
+
+import importlib
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdneuron.errors import InputError, MissingExtraError
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    """A finite number from `low` to `high`, both included."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and math.isfinite(value) and low <= value <= high):
+        raise InputError(f"{name} must be a finite number{_range(low, high)}, but it is {value!r}.")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, low: float = 0, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number{_range(low, high)}, but it is {value!r}.")
+    return int(value)
+
+
+def choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, but it is {value!r}.")
+
+
+def finite_array(name: str, values: Any, ndim: int | None = None) -> Floats:
+    """A copy of `values` as finite floats."""
+    try:
+        given = np.asarray(values)
+        if given.dtype.kind == "c":
+            raise TypeError("complex numbers have no place here")
+        array = np.array(given, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a rectangular array of numbers ({error}).") from None
+    if ndim is not None and array.ndim != ndim:
+        raise InputError(f"{name} must have {ndim} dimension(s), but its shape is {array.shape}.")
+    if not np.isfinite(array).all():
+        where = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
+        raise InputError(f"{name}{list(where) or ''} is {array[where]}; replace it with a finite number.")
+    return array
+
+
+def index_array(name: str, values: Any) -> Integers:
+    """A copy of `values` as whole numbers from 0."""
+    array = finite_array(name, values, ndim=1)
+    bad = (array < 0) | (array != np.floor(array)) | (array > 2**53)
+    if bad.any():
+        at = bad.argmax()
+        raise InputError(f"{name}[{at}] is {array[at]:g}; number the {name} with whole numbers from 0.")
+    return array.astype(np.int64)
+
+
+def fits_in_memory(what: str, n_bytes: float, remedy: str) -> None:
+    import psutil
+
+    available = psutil.virtual_memory().available
+    if n_bytes > available:
+        raise InputError(
+            f"{what} needs {n_bytes / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. {remedy}"
+        )
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError:
+        raise MissingExtraError(
+            f'This needs {module}. Install it with `pip install {module}`, or `pip install ".[{extra}]"` '
+            "in a clone of tdneuron."
+        ) from None
+
+
+def _range(low: float, high: float) -> str:
+    if math.isfinite(high):
+        return f" from {low:,} to {high:,}" if math.isfinite(low) else f" of at most {high:,}"
+    return f" of at least {low:,}" if math.isfinite(low) else ""
