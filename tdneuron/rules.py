@@ -5,7 +5,7 @@ A sequence in place of a number, for any field in `SWEEPABLE`, sweeps that field
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any, ClassVar
 
@@ -61,17 +61,22 @@ class Rule:
     control: ClassVar[bool] = False  # learns action values
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            name, value = field.name, getattr(self, field.name)
+        for name, value in self.arguments().items():
             if name in CHOICES:
                 checks.choice(name, value, CHOICES[name])
             elif name in SWEEPABLE and not (name == "lam" and isinstance(value, VariableLambda)):
                 object.__setattr__(self, name, _number_or_sweep(name, value))
 
+    def arguments(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
     def parameters(self) -> dict[str, Any]:
         """The numeric fields. A swept one is a tuple."""
-        numeric = {field.name: getattr(self, field.name) for field in fields(self) if field.name in SWEEPABLE}
-        return {name: value for name, value in numeric.items() if not isinstance(value, VariableLambda)}
+        return {
+            name: value
+            for name, value in self.arguments().items()
+            if name in SWEEPABLE and not isinstance(value, VariableLambda)
+        }
 
 
 def _number_or_sweep(name: str, value: Any) -> float | tuple[float, ...]:
@@ -87,7 +92,10 @@ def _number_or_sweep(name: str, value: Any) -> float | tuple[float, ...]:
 
 
 class BackwardView(Rule):
-    """A rule that broadcasts each δ to eligibility traces. Subclasses fix these switches or offer them."""
+    """A rule that broadcasts each δ to eligibility traces.
+
+    A subclass fixes each of these switches, or offers it as a field; `field()` makes one required.
+    """
 
     lam: Swept | VariableLambda = 0.0
     trace: str = "accumulating"
@@ -102,7 +110,7 @@ class BackwardView(Rule):
 class TDLambda(BackwardView):
     """TD(λ). `update="step"` is online, and `update="episode"` offline."""
 
-    lam: Swept | VariableLambda
+    lam: Swept | VariableLambda = field()
     trace: str = "accumulating"
     update: str = "step"
 
@@ -131,7 +139,7 @@ class AsymmetricTD(TDLambda):
 class TrueOnlineTD(BackwardView):
     """True online TD(λ), which equals the interim λ-return at every step."""
 
-    lam: Swept | VariableLambda
+    lam: Swept | VariableLambda = field()
     trace = "dutch"
     true_online = True
 
@@ -154,7 +162,7 @@ class QLearning(BackwardView):
 class SarsaLambda(BackwardView):
     """Sarsa(λ). With replacing traces, `clear_other_actions` also clears the state's other pairs."""
 
-    lam: Swept | VariableLambda
+    lam: Swept | VariableLambda = field()
     trace: str = "accumulating"
     clear_other_actions: bool = False
     control = True
@@ -171,7 +179,7 @@ class SarsaLambda(BackwardView):
 class WatkinsQLambda(BackwardView):
     """Watkins's Q(λ): traces are cut after an action that was not greedy."""
 
-    lam: Swept | VariableLambda
+    lam: Swept | VariableLambda = field()
     trace: str = "accumulating"
     control = off_policy = True
 
@@ -221,7 +229,7 @@ class CompoundBackup(ForwardView):
 class LambdaReturn(ForwardView):
     """The λ-return. Online, each target uses the values as updated so far."""
 
-    lam: Swept | VariableLambda
+    lam: Swept | VariableLambda = field()
     update: str = "step"
 
 
@@ -229,4 +237,4 @@ class LambdaReturn(ForwardView):
 class InterimLambdaReturn(ForwardView):
     """At each step, redo the episode's updates with λ-returns cut at the present step."""
 
-    lam: Swept | VariableLambda
+    lam: Swept | VariableLambda = field()
