@@ -1,0 +1,127 @@
+"""What `simulate` asks of a model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from tdneuron.batch import Batch
+from tdneuron.checks import Floats
+from tdneuron.rules import Rule
+
+# Every output, and its dimensions after (run, setting). `action` has length 1 in prediction.
+OUTPUTS = {
+    "weights": ("feature", "action"),
+    "td_error": ("transition",),
+    "episode_weights": ("episode", "feature", "action"),
+    "step_weights": ("transition", "feature", "action"),
+    "x": ("time", "feature"),
+    "z": ("time", "feature", "action"),
+    "delta": ("time",),
+    "V": ("time", "action"),
+    "w": ("time", "feature", "action"),
+}
+SIGNALS = ("x", "z", "delta", "V", "w")
+
+
+class Size(NamedTuple):
+    """How large a job is. Counts of rows, transitions and episodes are those of the longest run."""
+
+    runs: int
+    settings: int
+    rows: int
+    transitions: int
+    episodes: int
+    features: int
+    actions: int
+    active: int  # the most features on at once
+
+    @property
+    def learners(self) -> int:
+        return self.runs * self.settings
+
+    @property
+    def synapses(self) -> int:
+        return self.learners * self.features * self.actions
+
+
+class Cost(NamedTuple):
+    """A rough forecast for one core. It steers chunking and the choice of back end, never a result."""
+
+    seconds: float
+    n_bytes: float
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One learner for each pair of a run in `batch` and a setting of `rule`."""
+
+    rule: Rule
+    settings: dict[str, Any]  # each numeric field of the rule, as an array with one value a setting
+    batch: Batch
+    initial_weights: Floats  # (feature, action)
+    record: tuple[str, ...]
+
+    @property
+    def size(self) -> Size:
+        batch = self.batch
+        return Size(
+            runs=batch.n_runs,
+            settings=len(self.settings["alpha"]),
+            rows=int(batch.rows_per_run.max()),
+            transitions=int((batch.rows_per_run - batch.episodes_per_run).max()),
+            episodes=int(batch.episodes_per_run.max()),
+            features=batch.n_features,
+            actions=batch.n_actions,
+            active=batch.most_active,
+        )
+
+    def part(self, runs: slice, settings: slice) -> "Job":
+        chosen = {name: values[settings] for name, values in self.settings.items()}
+        return replace(self, settings=chosen, batch=self.batch.runs(runs))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model(ABC):
+    """A way to carry out rules. Its fields are saved with each result."""
+
+    recordable: ClassVar[tuple[str, ...]] = ("td_error", "episode_weights", "step_weights")
+
+    @abstractmethod
+    def run(self, job: Job) -> dict[str, Floats]:
+        """`weights` and each of `job.record`, shaped as `output_shape` says. NaN pads the shorter runs."""
+
+    @abstractmethod
+    def cost(self, size: Size) -> Cost: ...
+
+    def refusal(self, rule: Rule, intervened: bool) -> str | None:
+        """Why this model cannot express the rule, or the episodes' interventions, if it cannot."""
+        return None
+
+    def ready_for(self, job: Job) -> "Model":
+        """This model with any open choice settled, once, so that every chunk of the job runs alike."""
+        return self
+
+    @property
+    def runs_in_threads(self) -> bool:
+        """Whether `run` is thread-safe and releases the GIL. If not, chunks go to other processes."""
+        return True
+
+    @property
+    def time_grid(self) -> tuple[int, float]:
+        """Samples of each signal in one row of the batch, and the seconds between them."""
+        return 0, 0.0
+
+    def output_shape(self, name: str, size: Size) -> tuple[int, ...]:
+        lengths = {
+            "feature": size.features,
+            "action": size.actions,
+            "transition": size.transitions,
+            "episode": size.episodes,
+            "time": size.rows * self.time_grid[0],
+        }
+        return (size.runs, size.settings, *(lengths[dimension] for dimension in OUTPUTS[name]))
+
+    def blank_outputs(self, job: Job) -> dict[str, Floats]:
+        return {name: np.full(self.output_shape(name, job.size), np.nan) for name in ("weights", *job.record)}

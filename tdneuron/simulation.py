@@ -1,0 +1,141 @@
+"""The one entry point: a rule, some episodes and a model give a Dataset."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import tdneuron
+from tdneuron import checks, divergence, results
+from tdneuron.batch import as_runs, pack
+from tdneuron.checks import Floats
+from tdneuron.chunks import Spread, output_bytes, run_in_chunks
+from tdneuron.descriptions import to_json
+from tdneuron.episode import Episode
+from tdneuron.errors import InputError
+from tdneuron.grid import Grid
+from tdneuron.model import Job, Model
+from tdneuron.rules import BackwardView, Rule, VariableLambda
+
+Episodes = Episode | Sequence[Episode] | Sequence[Sequence[Episode]]
+
+MODELS = ("Tabular", "PhasicNeuron", "ContinuousNeuron", "SpikingNeuron")
+
+
+def simulate(
+    rule: Rule,
+    episodes: Episodes,
+    model: Model,
+    initial_weights: Any = None,
+    record: str | Iterable[str] = (),
+    *,
+    workers: int | None = None,
+    client: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+) -> xr.Dataset:
+    """Let `model` learn from `episodes` by `rule`.
+
+    The result's `weights` are the final weights over `feature`, then `action` in control. A list of episode
+    lists adds the dimension `run`, and each sequence in the rule adds a dimension of its name.
+
+    `initial_weights` is one number, or an array shaped like one learner's `weights`. The default is 0.
+    `record` names what else to keep: "td_error" and "step_weights" for each transition, "episode_weights"
+    after each episode, and a neuron's "x", "z", "delta", "V" and "w" against time in seconds.
+
+    A large sweep runs in chunks, on `workers` local cores (all, by default) or on a Dask `client`. With a
+    `checkpoint` folder, the same call resumes where it was stopped.
+
+    A single learner that diverges raises `DivergenceError`. In a sweep it is marked in `diverged`.
+    """
+    job, grid, has_runs = make_job(rule, episodes, model, initial_weights, record)
+    size = job.size
+    checks.fits_in_memory(
+        f"Recording {', '.join(('weights', *job.record))}",
+        output_bytes(model, job.record, size) + model.cost(size._replace(runs=1, settings=1)).n_bytes,
+        "Record less, or use fewer episodes, runs or settings.",
+    )
+    folder = None if checkpoint is None else Path(checkpoint) / _fingerprint(job, model)
+    outputs = run_in_chunks(model.ready_for(job), job, Spread(workers, client, folder, progress))
+
+    diverged = divergence.has_diverged(job, outputs["weights"])
+    divergence.report(diverged, grid, is_sweep=has_runs or bool(grid.axes))
+    outputs["weights"][diverged] = np.nan
+    return results.assemble(job, model, grid, has_runs, outputs, diverged)
+
+
+def repeat(result: xr.Dataset, **changes: Any) -> xr.Dataset:
+    """Run a result of `simulate` again from what it holds, with any of the arguments changed."""
+    return simulate(**results.arguments_of(result, **changes))
+
+
+def make_job(
+    rule: Rule, episodes: Episodes, model: Model, initial_weights: Any, record: str | Iterable[str]
+) -> tuple[Job, Grid, bool]:
+    """Check the arguments of `simulate`. Also returns their grid, and whether the episodes came as runs."""
+    check_rule(rule)
+    weights = checks.finite_array("initial_weights", 0.0 if initial_weights is None else initial_weights)
+    runs, has_runs = as_runs(episodes)
+    batch = pack(runs, rule.control, weights.shape)
+    check_model(model, rule, bool(batch.interventions))
+
+    if isinstance(rule, BackwardView):
+        if (
+            rule.trace == "replacing"
+            and not batch.one_hot
+            and ((batch.level != 0) & (batch.level != 1)).any()
+        ):
+            raise InputError('Replacing traces need features that are 0 or 1. Use trace="dutch" instead.')
+        if rule.true_online and batch.interventions:
+            raise InputError("True online rules are not defined under interventions on δ. Use TDLambda.")
+    if isinstance(lam := getattr(rule, "lam", None), VariableLambda):
+        batch.lambda_per_row(lam)  # refuses one that does not fit the episodes, before any work starts
+
+    names = tuple(dict.fromkeys([record] if isinstance(record, str) else record or ()))
+    for name in names:
+        checks.choice(f"Each name in record, for {type(model).__name__},", name, model.recordable)
+    grid = Grid(rule.parameters())
+    start = spread_weights(weights, batch.n_features, batch.n_actions, rule.control)
+    return Job(rule, grid.settings(), batch, start, names), grid, has_runs
+
+
+def check_rule(rule: Any) -> None:
+    if not isinstance(rule, Rule) or type(rule) is Rule:
+        raise InputError(
+            f"rule must be a rule such as TDLambda(alpha=0.1, gamma=1, lam=0.8), not {rule!r:.80}."
+        )
+
+
+def check_model(model: Any, rule: Rule, intervened: bool = False) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"model must be a model such as Tabular() or PhasicNeuron(), not {model!r:.80}.")
+    if reason := model.refusal(rule, intervened):
+        able = [name for name in MODELS if not getattr(tdneuron, name)().refusal(rule, intervened)]
+        remedy = f" Use {' or '.join(able)}." if able else ""
+        raise InputError(f"{type(model).__name__} cannot run this {type(rule).__name__}: {reason}.{remedy}")
+
+
+def spread_weights(weights: Floats, n_features: int, n_actions: int, control: bool) -> Floats:
+    """Initial weights as (feature, action), from one number or an array."""
+    shape = (n_features, n_actions) if control else (n_features,)
+    if weights.shape not in ((), shape):
+        raise InputError(f"initial_weights has shape {weights.shape}; give one number, or shape {shape}.")
+    return np.full(shape, weights).reshape(n_features, n_actions)
+
+
+def _fingerprint(job: Job, model: Model) -> str:
+    """Differs between any two sweeps whose results could."""
+    batch = job.batch
+    about = results.provenance(rule=job.rule, model=model, record=job.record, shape=job.initial_weights.shape)
+    digest = hashlib.sha256(to_json(about).encode())
+    arrays = [getattr(batch, name) for name in results.INPUTS]
+    for array in (*arrays, *batch.interventions.values(), job.initial_weights):
+        digest.update(f"{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array))
+    for source in sorted(Path(tdneuron.__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:24]

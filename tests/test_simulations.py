@@ -1,0 +1,15 @@
+import importlib
+
+import pytest
+
+from simulations.__main__ import script_names
+from simulations.common import FIGURES, save
+
+
+@pytest.mark.parametrize("name", script_names())
+def test_script_checks_its_claim_and_draws(name, tmp_path):
+    script = importlib.import_module(f"simulations.{name}")
+    path = save(script.draw, tmp_path, small=True)
+    assert path.read_bytes().startswith(b"\x89PNG")
+    assert script.__doc__, "a script states its claim"
+    assert (FIGURES / path.name).exists(), "its figure is committed"
