@@ -14,6 +14,7 @@ from tdneuron.rules import Rule
 OUTPUTS = {
     "weights": ("feature", "action"),
     "td_error": ("transition",),
+    "value": ("transition",),
     "episode_weights": ("episode", "feature", "action"),
     "step_weights": ("transition", "feature", "action"),
     "x": ("time", "feature"),
@@ -86,7 +87,7 @@ class Job:
 class Model(ABC):
     """A way to carry out rules. Its fields are saved with each result."""
 
-    recordable: ClassVar[tuple[str, ...]] = ("td_error", "episode_weights", "step_weights")
+    recordable: ClassVar[tuple[str, ...]] = ("td_error", "value", "episode_weights", "step_weights")
 
     @abstractmethod
     def run(self, job: Job) -> dict[str, Floats]:

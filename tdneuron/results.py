@@ -24,6 +24,7 @@ FORMAT_VERSION = 1
 LONG_NAMES = {
     "weights": "final weight",
     "td_error": "TD error δ",
+    "value": "value of the state being left",
     "episode_weights": "weight after each episode",
     "step_weights": "weight after each transition",
     "x": "feature x",

@@ -44,7 +44,7 @@ def simulate(
     lists adds the dimension `run`, and each sequence in the rule adds a dimension of its name.
 
     `initial_weights` is one number, or an array shaped like one learner's `weights`. The default is 0.
-    `record` names what else to keep: "td_error" and "step_weights" for each transition, "episode_weights"
+    `record` names what else to keep: "td_error", "value" and "step_weights" for each transition, "episode_weights"
     after each episode, and a neuron's "x", "z", "delta", "V" and "w" against time in seconds.
 
     A large sweep runs in chunks, on `workers` local cores (all, by default) or on a Dask `client`. With a

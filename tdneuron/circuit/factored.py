@@ -39,3 +39,8 @@ def fold(a: str = "a", b: str = "b", g: str = "g", D: str = "D") -> str:
     {a} += {b}*{D}
     {b} *= {g}
     """
+
+
+def offset_jump(a: str, b: str, D: str) -> str:
+    """After `add_to_trace` on `b`, leave one more `a + b D` as it is."""
+    return f"{a} -= {b}_jump*{D}"

@@ -38,6 +38,7 @@ class Outputs(NamedTuple):
 
     weights: Floats
     td_error: Floats
+    value: Floats
     episode_weights: Floats
     step_weights: Floats
 
@@ -117,6 +118,9 @@ def _replay(
                 if len(outputs.td_error):
                     for k in lanes(table):
                         outputs.td_error[run, first_setting + k, step, 0] = learner.delta[k]
+                if len(outputs.value):
+                    for k in lanes(table):
+                        outputs.value[run, first_setting + k, step, 0] = learner.value[k]
                 _keep_weights(table, outputs.step_weights, run, first_setting, step)
                 step += 1
             _keep_weights(table, outputs.episode_weights, run, first_setting, episode - log.run_start[run])

@@ -1,0 +1,164 @@
+"""Running a circuit on one of Brian2's back ends, and leaving the caller's Brian2 and NumPy as they were."""
+
+import importlib
+import math
+import os
+import shutil
+import sysconfig
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from tdneuron import cache
+from tdneuron.circuit import standalone
+from tdneuron.errors import InputError
+
+if TYPE_CHECKING:
+    from tdneuron.circuit.schedule import Circuit
+
+BACKENDS = ("auto", "numpy", "cython", "standalone")
+COMPILE_SECONDS = {"standalone": 8.0, "cython": 60.0}  # roughly, for one design
+
+_seconds_in_numpy: Counter[Hashable] = Counter()
+
+
+class Design(Protocol):
+    """A frozen, picklable description. Its repr must cover all that the circuit's code depends on."""
+
+    def wire(self, sizes: Mapping[str, int]) -> "Circuit": ...
+
+    def __hash__(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A design, and its data. Only the design is compiled.
+
+    `sizes` gives each group whose size is data. `values` maps "owner.variable" to a number or array in SI
+    units; other variables start at 0. Synapses named in `sizes` are connected by their "i" and "j".
+    """
+
+    design: Design
+    sizes: dict[str, int]
+    values: dict[str, Any]
+    seconds: float
+    seed: int = 0
+
+
+def aligned(dt: float, steps: int) -> float:
+    """`dt`, less its last few bits, so that `steps * dt` is exact and clocks of the two never drift apart.
+
+    Standalone takes clocks to agree only within 1e-14 s, which rounding exceeds within minutes.
+    """
+    fraction, exponent = math.frexp(dt)
+    bits = 53 - (steps - 1).bit_length()
+    return math.ldexp(round(fraction * 2**bits), exponent - bits)
+
+
+def has_compiler() -> bool:
+    default = "cl" if os.name == "nt" else sysconfig.get_config_var("CXX") or "g++"
+    return shutil.which((os.environ.get("CXX") or default).split()[0]) is not None
+
+
+def choose(backend: str, design: Design, numpy_seconds: float, closed_loop: bool = False) -> str:
+    """Settle "auto", given how long NumPy would take. Python code in the loop rules out standalone."""
+    if backend == "standalone" and closed_loop:
+        raise InputError(
+            'backend="standalone" cannot act in an environment: it never calls Python during a run. '
+            'Use backend="auto".'
+        )
+    if backend in ("auto", "standalone") and not closed_loop and standalone.is_built(design):
+        return "standalone"
+    can_build = {"cython": has_compiler(), "standalone": has_compiler() and standalone.has_make()}
+    if backend != "auto":
+        if not can_build.get(backend, True):
+            tools = "a C++ compiler and make" if backend == "standalone" else "a C++ compiler"
+            raise InputError(f'backend="{backend}" needs {tools}. Install them, or use backend="auto".')
+        return backend
+    # Many small jobs justify compiling as well as one large one does.
+    _seconds_in_numpy[design] += numpy_seconds  # type: ignore[assignment]
+    compiled = "standalone" if can_build["standalone"] and not closed_loop else "cython"
+    return compiled if can_build[compiled] and _seconds_in_numpy[design] > COMPILE_SECONDS[compiled] else "numpy"
+
+
+def execute(setup: Setup, backend: str) -> dict[str, Any]:
+    """Run to the end, and return the circuit's `outputs`."""
+    if backend == "standalone":
+        return standalone.execute(setup.design, setup.sizes, setup.values, setup.seconds, setup.seed)
+    with runtime(backend, setup.seed):
+        circuit = build(setup)
+        run(circuit, setup.seconds)
+        return collect(circuit)
+
+
+@contextmanager
+def runtime(backend: str, seed: int = 0) -> Iterator[None]:
+    """Work on Brian2's runtime device with our own preferences, then put the caller's back."""
+    import brian2
+    from brian2.devices.device import all_devices, get_device
+
+    ours = {
+        "codegen.target": backend,
+        "codegen.runtime.cython.cache_dir": str(cache.directory() / "cython"),
+        "codegen.cpp.extra_compile_args_gcc": ["-w", "-O2", "-ffp-contract=off"],
+        "core.default_float_dtype": np.float64,
+    }
+    theirs = {name: brian2.prefs[name] for name in ours}
+    their_device, their_random_state = get_device(), np.random.get_state()  # noqa: NPY002
+    device = all_devices["runtime"]
+    their_buffers = {name: np.copy(value) for name, value in vars(device).items() if "_buffer" in name}
+    try:
+        _activate(device)
+        brian2.prefs.update(ours)
+        device.seed(seed)
+        with np.errstate(all="ignore"):  # divergence is reported once, from the result
+            yield
+    finally:
+        brian2.prefs.update(theirs)
+        _activate(their_device)
+        np.random.set_state(their_random_state)  # noqa: NPY002
+        for name, value in their_buffers.items():
+            getattr(device, name)[:] = value
+        if backend == "cython":
+            cache.trim()
+
+
+def _activate(device: Any) -> None:
+    """As `set_device`, which would also reset the device's build options and its default clock."""
+    importlib.import_module("brian2.devices.device").active_device = device  # type: ignore[attr-defined]
+
+
+def build(setup: Setup) -> "Circuit":
+    """The Brian2 objects, with their first values. Call it inside `runtime`."""
+    import brian2
+
+    circuit, values = setup.design.wire(setup.sizes), dict(setup.values)
+    for name in setup.sizes:
+        if f"{name}.i" in values:
+            circuit[name].connect(i=np.ravel(values.pop(f"{name}.i")), j=np.ravel(values.pop(f"{name}.j")))
+    for key, value in values.items():
+        owner = circuit[key.split(".")[0]]
+        if isinstance(owner, brian2.Clock):
+            owner.dt = value * brian2.second
+        else:
+            circuit.variable(key).set_value(np.ravel(value))
+    return circuit
+
+
+def run(circuit: "Circuit", seconds: float) -> None:
+    import brian2
+
+    # An empty namespace: otherwise a name missing from the equations is taken from the caller's locals.
+    circuit.network.run(seconds * brian2.second, namespace={})
+    if brian2.Network._globally_stopped:  # how Brian2 answers Ctrl-C; the weights are not final
+        raise KeyboardInterrupt
+
+
+def collect(circuit: "Circuit") -> dict[str, Any]:
+    for operation in circuit.finale:
+        operation.run()
+    return {key: np.array(circuit.variable(key).get_value()) for key in circuit.outputs}

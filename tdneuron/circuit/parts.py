@@ -1,0 +1,55 @@
+"""Fitting a part's equations, which may be a user's, into the circuit."""
+
+from typing import NamedTuple
+
+from brian2 import Equations
+from brian2.equations.equations import DIFFERENTIAL_EQUATION, PARAMETER, SUBEXPRESSION, SingleEquation
+from brian2.parsing.sympytools import str_to_sympy, sympy_to_str
+
+from tdneuron.errors import InputError
+
+
+class Cell(NamedTuple):
+    equations: Equations
+    set_output: dict[str, str]  # the statement that brings each output up to date
+    changes_by_itself: bool  # between transitions, and so needs updating at every time step
+
+
+def cell(text: str, *outputs: str) -> Cell:
+    """Turn each output that is a subexpression into a variable, which holds its value until it is set again."""
+    given = Equations(text)
+    kept, set_output = [], dict.fromkeys(outputs, "")
+    for equation in given.values():
+        if equation.varname in outputs and equation.type == SUBEXPRESSION:
+            set_output[equation.varname] = f"{equation.varname} = {equation.expr.code}\n"
+            equation = SingleEquation(PARAMETER, equation.varname, equation.dim)
+        kept.append(equation)
+    return Cell(Equations(kept), set_output, bool(given.diff_eq_names) or "t" in given.identifiers)
+
+
+def clock_driven(text: str) -> Equations:
+    return Equations(
+        [
+            SingleEquation(equation.type, equation.varname, equation.dim, expr=equation.expr, flags=["clock-driven"])
+            if equation.type == DIFFERENTIAL_EQUATION
+            else equation
+            for equation in Equations(text).values()
+        ]
+    )
+
+
+def response_to_impulse(text: str) -> str:
+    """Statements that move each variable as far as its equation does when δ has an impulse."""
+    delta = str_to_sympy("delta")
+    jumps = {}
+    for name, expression in Equations(text).get_substituted_expressions():
+        slope = str_to_sympy(expression.code).diff(delta)
+        if slope.has(delta):
+            raise InputError(
+                f"In ContinuousNeuron δ has impulses, so d{name}/dt must be linear in delta. "
+                "Use PhasicNeuron for a rule that is not."
+            )
+        if slope != 0:
+            jumps[name] = sympy_to_str(slope)
+    worked_out = "".join(f"{name}_jump = ({slope})*impulse\n" for name, slope in jumps.items())
+    return worked_out + "".join(f"{name} += {name}_jump\n" for name in jumps)

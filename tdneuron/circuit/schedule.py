@@ -1,0 +1,87 @@
+"""A Brian2 network whose operations run in the order in which they are written down."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from brian2 import BrianObject, Clock, CodeRunner, Network, NeuronGroup, second
+from brian2.core.variables import Variables
+
+
+class Circuit:
+    """Groups, clocks and operations by name. Objects added to `network` run after these, unless told otherwise.
+
+    Left to itself, Brian2 orders the operations of one slot by their names, and lets a summed variable lag
+    its inputs by a step. So each operation here has a place of its own.
+    """
+
+    def __init__(self, sizes: Mapping[str, int]) -> None:
+        self.sizes = sizes
+        self.network = Network(name="circuit")
+        self.objects: dict[str, Any] = {}
+        self.finale: list[CodeRunner] = []  # run once more, after the last time step
+        self.outputs: list[str] = []  # each "group.variable" to read back
+        self._places = 0
+
+    def __getitem__(self, name: str) -> Any:
+        return self.objects[name]
+
+    def variable(self, key: str) -> Any:
+        """The Brian2 variable called "owner.name"."""
+        owner, name = key.split(".")
+        return self.objects[owner].variables[name]
+
+    def clock(self, name: str) -> Clock:
+        """A clock whose dt is data: the variable "NAME.dt"."""
+        self.objects[name] = Clock(1 * second, name=name)
+        return self.objects[name]
+
+    def add(self, brian_object: BrianObject) -> Any:
+        self.objects[brian_object.name] = brian_object
+        self.network.add(brian_object)
+        return brian_object
+
+    def group(self, name: str, equations: Any, clock: Clock, **options: Any) -> Any:
+        """A group whose size is `sizes[name]`."""
+        return self.add(NeuronGroup(self.sizes[name], equations, clock=clock, name=name, **options))
+
+    def then(self, name: str, group: Any, code: str, clock: Clock, only: Any = None) -> CodeRunner:
+        """Next, run `code` on all of `group`, or on the members listed by the Brian2 variable `only`."""
+        # The second template is the one behind `group.w[indices] = "…"`: an event, with no spike queue to pay for.
+        template = "stateupdate" if only is None else "group_variable_set"
+        runner = CodeRunner(group, template, flush_left(code), clock=clock, name=name)
+        if only is not None:
+            runner.variables = Variables(runner)
+            runner.variables.add_reference("_group_idx", only.owner, only.name)
+        self.place(runner)
+        return self.add(runner)
+
+    def place(self, *operations: BrianObject) -> None:
+        """Give the next places to these operations. The gaps between places are free for others."""
+        for operation in operations:
+            self._places += 10
+            operation.when, operation.order = "start", self._places
+
+
+def link(group: Any, other: Any, index: str, *names: str, **renamed: str) -> None:
+    """Let `group` use variables of `other`, from the member that its own variable `index` points to."""
+    for here, there in (dict(zip(names, names, strict=True)) | renamed).items():
+        scalar = other.variables[there].scalar
+        group.variables.add_reference(here, other, there, index="0" if scalar else index)
+
+
+def link_for_writing(group: Any, other: Any, index: str, **renamed: str) -> None:
+    """As `link`, where members that point to the same place would all write the same value there.
+
+    Brian2 reads linked variables before a block of statements, and writes them after it. So a write goes to
+    where `index` points at the end of the block.
+    """
+    group.variables[index].unique = True
+    link(group, other, index, **renamed)
+
+
+def declare(unit: str, *names: str) -> str:
+    return "".join(f"{name} : {unit}\n" for name in names)
+
+
+def flush_left(code: str) -> str:
+    return "\n".join(line.strip() for line in code.splitlines() if line.strip())
