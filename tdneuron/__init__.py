@@ -29,11 +29,15 @@ _NAMES = {
         "LambdaByTime",
     ),
     "simulation": ("simulate", "repeat"),
+    "sweeping": ("sweep",),
+    "acting": ("act", "played", "EpsilonGreedy", "Softmax"),
+    "circuit.embedding": ("build",),
     "results": ("save", "load"),
     "tabular": ("Tabular",),
     "circuit.neurons": ("PhasicNeuron", "ContinuousNeuron"),
     "circuit.spiking": ("SpikingNeuron",),
     "circuit.three_factor": ("ThreeFactorSynapses",),
+    "circuit.three_factor_signals": ("STDP", "DopaminePool"),
     "errors": ("TDNeuronError", "InputError", "DivergenceError", "DivergenceWarning"),
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names}

@@ -1,5 +1,7 @@
 """Where compiled code is kept between processes."""
 
+import functools
+import hashlib
 import os
 import shutil
 from pathlib import Path
@@ -14,6 +16,15 @@ def directory() -> Path:
     chosen = os.environ.get("TDNEURON_CACHE")
     # A folder of our own inside the user's, so that clearing it can never remove their files.
     return Path(chosen or platformdirs.user_cache_dir("tdneuron")).expanduser().absolute() / "compiled"
+
+
+@functools.cache
+def source_digest(*parts: str) -> str:
+    """A digest of these parts of the package, or of all of it. Compiled code is good only for its own source."""
+    package = Path(__file__).parent
+    paths = sorted(package.rglob("*.py"))
+    chosen = (path for path in paths if not parts or path.relative_to(package).parts[0] in parts)
+    return hashlib.sha256(b"".join(path.read_bytes() for path in chosen)).hexdigest()[:16]
 
 
 def size() -> int:

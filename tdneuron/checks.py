@@ -30,6 +30,11 @@ def whole_number(name: str, value: Any, low: float = 0, high: float = math.inf) 
     return int(value)
 
 
+def settled(seed: int | None) -> int:
+    """The seed itself or, for None, a fresh one that a result can record."""
+    return int(np.random.default_rng().integers(2**63)) if seed is None else whole_number("seed", seed)
+
+
 def choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, but it is {value!r}.")

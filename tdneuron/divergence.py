@@ -26,8 +26,7 @@ def has_diverged(job: Job, weights: Floats) -> NDArray[np.bool_]:
     undiscounted = np.add.reduceat(of_episode * ~batch.terminated, runs)
     undiscounted += np.maximum.reduceat(of_episode * batch.terminated, runs)
     largest_payoff = np.maximum.reduceat(payoff, batch.first_row_of_run[:-1])
-    gamma = job.settings["gamma"]
-    discounted = np.where(gamma < 1, largest_payoff[:, None] / np.maximum(1 - gamma, 1e-16), np.inf)
+    possible = largest_return(undiscounted[:, None], largest_payoff[:, None], job.settings["gamma"])
 
     reach = np.ones(batch.n_features)  # the most that a weight of 1 adds to a value
     if not batch.one_hot:
@@ -36,16 +35,21 @@ def has_diverged(job: Job, weights: Floats) -> NDArray[np.bool_]:
         np.minimum.at(lowest, batch.feature, batch.level)
         reach = np.maximum(highest, -lowest)
     initial = np.abs(job.initial_weights * reach[:, None]).max() * batch.most_active
-    return beyond(weights, np.minimum(undiscounted[:, None], discounted) + initial, reach)
+    return beyond(weights, possible + initial, reach)
 
 
-def beyond(weights: Floats, largest_return: Floats, reach: Floats) -> NDArray[np.bool_]:
+def largest_return(undiscounted: Floats, largest_reward: Floats, gamma: Floats) -> Floats:
+    discounted = np.where(gamma < 1, largest_reward / np.maximum(1 - gamma, 1e-16), np.inf)
+    return np.minimum(undiscounted, discounted)
+
+
+def beyond(weights: Floats, possible: Floats, reach: Floats) -> NDArray[np.bool_]:
     """Whether weights, shaped (run, setting, feature, action), make values that no return explains."""
     with np.errstate(all="ignore"):
         values = weights if (reach == 1).all() else weights * reach[:, None]
         largest = np.maximum(values.max(axis=(2, 3)), -values.min(axis=(2, 3)))
         # With nothing to earn, a user's own equations may still move the weights.
-        return ~(largest <= MARGIN * np.where(largest_return > 0, largest_return, 1))
+        return ~(largest <= MARGIN * np.where(possible > 0, possible, 1))
 
 
 def report(diverged: NDArray[np.bool_], grid: Grid, is_sweep: bool) -> None:

@@ -17,7 +17,11 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wra
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls. It is cached on disk, and releases the GIL."""
     config: Any = numba.config
-    users_directory, config.CACHE_DIR = config.CACHE_DIR, str(cache.directory() / "numba")
+    # Numba notices a change in a kernel's own file, but not in the steps that it calls.
+    folder = cache.directory() / "numba" / cache.source_digest("tabular", "tasks", "acting", "greedy.py")
+    if not folder.exists():
+        cache.trim()
+    users_directory, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
         return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:

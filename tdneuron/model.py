@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ OUTPUTS = {
     "value": ("transition",),
     "episode_weights": ("episode", "feature", "action"),
     "step_weights": ("transition", "feature", "action"),
+    "rms_error": ("episode",),
     "x": ("time", "feature"),
     "z": ("time", "feature", "action"),
     "delta": ("time",),
@@ -63,8 +65,13 @@ class Job:
     batch: Batch
     initial_weights: Floats  # (feature, action)
     record: tuple[str, ...]
+    true_values: dict[float, Floats] | None = None  # for each γ; with these, `outputs` has rms_error
 
     @property
+    def outputs(self) -> tuple[str, ...]:
+        return ("weights", *self.record, *(["rms_error"] if self.true_values else []))
+
+    @cached_property
     def size(self) -> Size:
         batch = self.batch
         return Size(
@@ -77,6 +84,12 @@ class Job:
             actions=batch.n_actions,
             active=batch.most_active,
         )
+
+    def unscored(self) -> "Job":
+        """The job as a model sees it: recording what the score needs."""
+        if not self.true_values:
+            return self
+        return replace(self, record=tuple(dict.fromkeys((*self.record, "episode_weights"))), true_values=None)
 
     def part(self, runs: slice, settings: slice) -> "Job":
         chosen = {name: values[settings] for name, values in self.settings.items()}
@@ -125,4 +138,15 @@ class Model(ABC):
         return (size.runs, size.settings, *(lengths[dimension] for dimension in OUTPUTS[name]))
 
     def blank_outputs(self, job: Job) -> dict[str, Floats]:
-        return {name: np.full(self.output_shape(name, job.size), np.nan) for name in ("weights", *job.record)}
+        return {name: np.full(self.output_shape(name, job.size), np.nan) for name in job.outputs}
+
+    def run_and_score(self, job: Job) -> dict[str, Floats]:
+        """All of `job.outputs`. Scoring each chunk as it ends spares keeping every episode's weights."""
+        if not job.true_values:
+            return self.run(job)
+        outputs = self.run(job.unscored())
+        truth = np.array([job.true_values[gamma] for gamma in job.settings["gamma"]])[:, None]
+        with np.errstate(all="ignore"):
+            errors = outputs["episode_weights"] - truth
+            outputs["rms_error"] = np.sqrt(np.einsum("rsefa,rsefa->rse", errors, errors) / truth[0].size)
+        return {name: outputs[name] for name in job.outputs}

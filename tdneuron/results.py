@@ -1,5 +1,7 @@
 """Results as xarray Datasets that hold their own inputs, and as netCDF files."""
 
+import json
+import math
 import os
 from dataclasses import fields
 from functools import cache
@@ -27,6 +29,7 @@ LONG_NAMES = {
     "value": "value of the state being left",
     "episode_weights": "weight after each episode",
     "step_weights": "weight after each transition",
+    "rms_error": "RMS error (reward units)",
     "x": "feature x",
     "z": "trace z",
     "delta": "TD error δ",
@@ -73,8 +76,13 @@ def assemble(
     for name, values in batch.interventions.items():
         coordinates[f"input_{name}"] = ("input_row", values)
     coordinates["input_weights"] = ("input_weight", job.initial_weights.ravel())
+    if job.true_values:
+        coordinates["input_gamma"] = ("input_gamma", list(job.true_values))
+        truths = [values.ravel() for values in job.true_values.values()]
+        coordinates["input_true_values"] = (("input_gamma", "input_weight"), truths)
 
     attributes = provenance(rule=job.rule, model=model, record=job.record) | {
+        "dwell": math.prod(model.time_grid),
         "n_features": batch.n_features,
         "n_actions": batch.n_actions,
         "one_hot": int(batch.one_hot),
@@ -102,6 +110,10 @@ def provenance(**descriptions: Any) -> dict[str, Any]:
 def _versions() -> str:
     libraries = {name: metadata.version(name) for name in ("brian2", "numba", "numpy")}
     return to_json({"tdneuron": tdneuron.__version__} | libraries)
+
+
+def model_name(result: xr.Dataset) -> str:
+    return json.loads(result.attrs["model"])["type"]
 
 
 def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
@@ -147,4 +159,7 @@ def arguments_of(result: xr.Dataset, **changes: Any) -> dict[str, Any]:
         "episodes": runs if result.attrs["has_runs"] else runs[0],
         "initial_weights": result["input_weights"].values.reshape(shape),
     }
+    if "input_true_values" in result.coords:
+        truths = zip(result.input_gamma.values, result.input_true_values.values, strict=True)
+        inputs["true_values"] = {gamma: values.reshape(shape) for gamma, values in truths}.get
     return inputs | arguments

@@ -1,9 +1,8 @@
 """The one entry point: a rule, some episodes and a model give a Dataset."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,14 @@ import tdneuron
 from tdneuron import checks, divergence, results
 from tdneuron.batch import as_runs, pack
 from tdneuron.checks import Floats
-from tdneuron.chunks import Spread, output_bytes, run_in_chunks
-from tdneuron.descriptions import to_json
+from tdneuron.chunks import output_bytes, run_in_chunks
+from tdneuron.descriptions import from_json
 from tdneuron.episode import Episode
 from tdneuron.errors import InputError
 from tdneuron.grid import Grid
 from tdneuron.model import Job, Model
 from tdneuron.rules import BackwardView, Rule, VariableLambda
+from tdneuron.spread import Spread
 
 Episodes = Episode | Sequence[Episode] | Sequence[Sequence[Episode]]
 
@@ -33,10 +33,12 @@ def simulate(
     initial_weights: Any = None,
     record: str | Iterable[str] = (),
     *,
+    true_values: Any = None,
     workers: int | None = None,
     client: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
     progress: bool = False,
+    is_sweep: bool = False,
 ) -> xr.Dataset:
     """Let `model` learn from `episodes` by `rule`.
 
@@ -47,30 +49,42 @@ def simulate(
     `record` names what else to keep: "td_error", "value" and "step_weights" for each transition, "episode_weights"
     after each episode, and a neuron's "x", "z", "delta", "V" and "w" against time in seconds.
 
+    `true_values` adds `rms_error` after each episode. It is shaped like one learner's weights, or is a
+    function of γ that gives them, such as a task's `true_values`.
+
     A large sweep runs in chunks, on `workers` local cores (all, by default) or on a Dask `client`. With a
     `checkpoint` folder, the same call resumes where it was stopped.
 
-    A single learner that diverges raises `DivergenceError`. In a sweep it is marked in `diverged`.
+    A single learner that diverges raises `DivergenceError`. In a sweep, or with `is_sweep`, it is marked in
+    `diverged`.
     """
     job, grid, has_runs = make_job(rule, episodes, model, initial_weights, record)
+    if true_values is not None:
+        job = replace(job, true_values=_truth_for_each_gamma(true_values, job))
     size = job.size
     checks.fits_in_memory(
-        f"Recording {', '.join(('weights', *job.record))}",
-        output_bytes(model, job.record, size) + model.cost(size._replace(runs=1, settings=1)).n_bytes,
+        f"Recording {', '.join(job.outputs)}",
+        output_bytes(model, job.outputs, size) + model.cost(size._replace(runs=1, settings=1)).n_bytes,
         "Record less, or use fewer episodes, runs or settings.",
     )
-    folder = None if checkpoint is None else Path(checkpoint) / _fingerprint(job, model)
-    outputs = run_in_chunks(model.ready_for(job), job, Spread(workers, client, folder, progress))
+    spread = Spread(workers, client, checkpoint, progress)
+    outputs = run_in_chunks(model, job, spread)
 
     diverged = divergence.has_diverged(job, outputs["weights"])
-    divergence.report(diverged, grid, is_sweep=has_runs or bool(grid.axes))
-    outputs["weights"][diverged] = np.nan
+    divergence.report(diverged, grid, is_sweep or has_runs or bool(grid.axes))
+    for name in {"weights", "rms_error"} & outputs.keys():
+        outputs[name][diverged] = np.nan
     return results.assemble(job, model, grid, has_runs, outputs, diverged)
 
 
 def repeat(result: xr.Dataset, **changes: Any) -> xr.Dataset:
     """Run a result of `simulate` again from what it holds, with any of the arguments changed."""
-    return simulate(**results.arguments_of(result, **changes))
+    if "environment" in result.attrs:
+        raise InputError("This is a result of `act`. Call `act` again, with the arguments in its attributes.")
+    arguments = results.arguments_of(result, **changes)
+    if "over" in result.attrs:
+        return tdneuron.sweep(**{"over": from_json(result.attrs["over"]), "progress": False} | arguments)
+    return simulate(**arguments)
 
 
 def make_job(
@@ -127,15 +141,16 @@ def spread_weights(weights: Floats, n_features: int, n_actions: int, control: bo
     return np.full(shape, weights).reshape(n_features, n_actions)
 
 
-def _fingerprint(job: Job, model: Model) -> str:
-    """Differs between any two sweeps whose results could."""
-    batch = job.batch
-    about = results.provenance(rule=job.rule, model=model, record=job.record, shape=job.initial_weights.shape)
-    digest = hashlib.sha256(to_json(about).encode())
-    arrays = [getattr(batch, name) for name in results.INPUTS]
-    for array in (*arrays, *batch.interventions.values(), job.initial_weights):
-        digest.update(f"{array.shape}".encode())
-        digest.update(np.ascontiguousarray(array))
-    for source in sorted(Path(tdneuron.__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:24]
+def _truth_for_each_gamma(true_values: Any, job: Job) -> dict[float, Floats]:
+    if not job.batch.one_hot:
+        raise InputError('true_values needs episodes of states. With features, record "episode_weights".')
+    shape = job.initial_weights.shape if job.rule.control else job.initial_weights.shape[:1]
+    truths = {}
+    for gamma in np.unique(job.settings["gamma"]).tolist():
+        truth = checks.finite_array(
+            "true_values", true_values(gamma) if callable(true_values) else true_values
+        )
+        if truth.shape != shape:
+            raise InputError(f"true_values has shape {truth.shape}; give shape {shape}.")
+        truths[gamma] = truth.reshape(job.initial_weights.shape)
+    return truths

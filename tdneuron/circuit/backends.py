@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from tdneuron.circuit.schedule import Circuit
 
 BACKENDS = ("auto", "numpy", "cython", "standalone")
-COMPILE_SECONDS = {"standalone": 8.0, "cython": 60.0}  # roughly, for one design
+COMPILE_SECONDS = {"standalone": 4.0, "cython": 60.0}  # roughly, for one design
 
 _seconds_in_numpy: Counter[Hashable] = Counter()
 
@@ -29,7 +29,7 @@ _seconds_in_numpy: Counter[Hashable] = Counter()
 class Design(Protocol):
     """A frozen, picklable description. Its repr must cover all that the circuit's code depends on."""
 
-    def wire(self, sizes: Mapping[str, int]) -> "Circuit": ...
+    def wire(self, sizes: Mapping[str, int], name: str = "td") -> "Circuit": ...
 
     def __hash__(self) -> int: ...
 
@@ -82,7 +82,9 @@ def choose(backend: str, design: Design, numpy_seconds: float, closed_loop: bool
     # Many small jobs justify compiling as well as one large one does.
     _seconds_in_numpy[design] += numpy_seconds  # type: ignore[assignment]
     compiled = "standalone" if can_build["standalone"] and not closed_loop else "cython"
-    return compiled if can_build[compiled] and _seconds_in_numpy[design] > COMPILE_SECONDS[compiled] else "numpy"
+    return (
+        compiled if can_build[compiled] and _seconds_in_numpy[design] > COMPILE_SECONDS[compiled] else "numpy"
+    )
 
 
 def execute(setup: Setup, backend: str) -> dict[str, Any]:
@@ -132,14 +134,14 @@ def _activate(device: Any) -> None:
     importlib.import_module("brian2.devices.device").active_device = device  # type: ignore[attr-defined]
 
 
-def build(setup: Setup) -> "Circuit":
-    """The Brian2 objects, with their first values. Call it inside `runtime`."""
+def build(setup: Setup, name: str = "td") -> "Circuit":
+    """The Brian2 objects, with their first values, on the device that is active."""
     import brian2
 
-    circuit, values = setup.design.wire(setup.sizes), dict(setup.values)
-    for name in setup.sizes:
-        if f"{name}.i" in values:
-            circuit[name].connect(i=np.ravel(values.pop(f"{name}.i")), j=np.ravel(values.pop(f"{name}.j")))
+    circuit, values = setup.design.wire(setup.sizes, name), dict(setup.values)
+    for group in setup.sizes:
+        if f"{group}.i" in values:
+            circuit[group].connect(i=np.ravel(values.pop(f"{group}.i")), j=np.ravel(values.pop(f"{group}.j")))
     for key, value in values.items():
         owner = circuit[key.split(".")[0]]
         if isinstance(owner, brian2.Clock):

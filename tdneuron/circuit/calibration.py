@@ -47,7 +47,11 @@ def continuous(alpha: Floats, gamma: Floats, rho: Floats, dwell: float, dt: floa
     reward_gain = 1 + lead * leak
     eta = alpha / reward_gain
     driven = {"rise": c * dt * exprel(-k * dt), "rise_gain": eta * c * dt**2 * _exprel2(-k * dt)}
-    return {"k": k, "eta": eta, "c": c, "L": leak, "G": reward_gain, "lead": lead} | _exact_step(k, eta, dt) | driven
+    return (
+        {"k": k, "eta": eta, "c": c, "L": leak, "G": reward_gain, "lead": lead}
+        | _exact_step(k, eta, dt)
+        | driven
+    )
 
 
 def _decay_rate(rho: Floats, dwell: float) -> Floats:

@@ -31,13 +31,15 @@ class RateDesign:
     asymmetric: bool = False
     variable_lambda: bool = False
     intervened: bool = False
+    acts_after_update: bool = False  # in closed loop only
+    observed: bool = False  # others may read V at any time step
     n_actions: int = 1
     record: tuple[str, ...] = ()
 
-    def wire(self, sizes: Mapping[str, int]) -> "Circuit":
+    def wire(self, sizes: Mapping[str, int], name: str = "td") -> "Circuit":
         from tdneuron.circuit.wiring import wire  # a cached binary runs without importing Brian2
 
-        return wire(self, sizes)
+        return wire(self, sizes, name)
 
     @property
     def standard_synapse(self) -> bool:
@@ -69,7 +71,12 @@ class RateDesign:
     @property
     def logs(self) -> dict[str, str]:
         """Each log that the records need, and the group that writes it."""
-        sources = {"td_error": "error", "value": "error", "step_weights": "synapses", "episode_weights": "synapses"}
+        sources = {
+            "td_error": "error",
+            "value": "error",
+            "step_weights": "synapses",
+            "episode_weights": "synapses",
+        }
         sources |= dict(zip(SIGNALS, ("features", "synapses", "error", "units", "synapses"), strict=True))
         wanted = {name: sources[name] for name in self.record}
         return wanted | ({"impulse": "error"} if self.continuous and "delta" in wanted else {})

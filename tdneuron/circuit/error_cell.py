@@ -55,7 +55,9 @@ def at_transition(design: RateDesign, circuit: Circuit, cell: Cell) -> None:
         code += "broadcast_impulse = int(not starting)*impulse\n"
         code += _OPEN_WINDOW if "td_error" in design.record else ""
     else:
-        code += _phasic_broadcast(design, cell) + ("td_error = signal\n" if "td_error" in design.record else "")
+        code += _phasic_broadcast(design, cell) + (
+            "td_error = signal\n" if "td_error" in design.record else ""
+        )
     if design.variable_lambda:
         code += "tuning = lambda_index*n_settings + setting\n"
     circuit.then("compare", error, code, clock)
@@ -93,7 +95,9 @@ def _phasic_broadcast(design: RateDesign, cell: Cell) -> str:
         scale += "(int(signal < 0)*negative_rate + int(signal >= 0))*"
     if design.true_online:
         drift = " + int(not starting)*(" + " + ".join(f"drift_{a}" for a in range(design.n_actions)) + ")"
-    return f"{cell.set_output['delta']}signal = int(not starting)*{signal}\nbroadcast = {scale}signal{drift}\n"
+    return (
+        f"{cell.set_output['delta']}signal = int(not starting)*{signal}\nbroadcast = {scale}signal{drift}\n"
+    )
 
 
 def _continuous_broadcast(design: RateDesign, cell: Cell) -> str:

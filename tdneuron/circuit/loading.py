@@ -9,30 +9,53 @@ Members are numbered with the setting varying fastest, so that neighbours in mem
 Each run has one feature more than the episodes do. It is blank, and idle senses rest on it.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tdneuron.batch import Batch
+from tdneuron.checks import Floats, Integers
 from tdneuron.circuit import calibration
 from tdneuron.circuit.backends import Setup
 from tdneuron.circuit.design import FOLDS_REMEMBERED, RateDesign
 from tdneuron.errors import InputError
 from tdneuron.model import SIGNALS, Job, Size
-from tdneuron.rules import AsymmetricTD, VariableLambda
+from tdneuron.rules import AsymmetricTD, Rule, VariableLambda
 
 MAX_MEMBERS = 2**31 - 1  # Brian2 numbers the members of a group in 32 bits
 
 Values = dict[str, Any]
 
 
+class Learners(NamedTuple):
+    size: Size
+    rule: Rule
+    settings: dict[str, Any]  # one value for each setting or, if runs do not share them, for each learner
+    initial_weights: Floats
+
+
 def load(design: RateDesign, job: Job, steps_per_state: int, dt: float) -> Setup:
-    size, dwell = job.size, steps_per_state * dt
-    sizes = group_sizes(design, size, len(job.batch.reward), steps_per_state)
-    values = {"steps.dt": dt, "transitions.dt": dwell} | _tape(design, job.batch)
-    values |= _cells(design, job, dwell, dt) | _synapses(design, job)
+    """The circuit with the job's episodes on its tape."""
+    batch, lam = job.batch, getattr(job.rule, "lam", None)
+    learners = Learners(job.size, job.rule, job.settings, job.initial_weights)
+    setup = load_learners(design, learners, batch.rows_per_run, steps_per_state, dt)
+    setup.values.update(_tape(design, batch))
+    if isinstance(lam, VariableLambda):
+        index = np.searchsorted(distinct_lambdas(lam), batch.lambda_per_row(lam))
+        setup.values["tape.lambda_index"] = np.insert(index, batch.first_row_of_run[1:], 0)
+    return setup
+
+
+def load_learners(
+    design: RateDesign, learners: Learners, rows_per_run: Integers, steps_per_state: int, dt: float
+) -> Setup:
+    """The circuit with an empty tape, which has one more row for each run than `rows_per_run`."""
+    size, dwell = learners.size, steps_per_state * dt
+    sizes = group_sizes(design, size, int(rows_per_run.sum()), steps_per_state)
+    values = {"steps.dt": dt, "transitions.dt": dwell} | _senses(size, rows_per_run)
+    values |= _cells(design, learners, dwell, dt) | _synapses(design, learners)
     if design.variable_lambda:
-        sizes["tunings"] = len(values["tunings.k"])
+        sizes["tunings"] = values["tunings.k"].size
     if design.factored:
         values |= _factored(size, dwell, values)
     for name, writer in design.logs.items():
@@ -42,6 +65,11 @@ def load(design: RateDesign, job: Job, steps_per_state: int, dt: float) -> Setup
         values["episode_weights_log.entry"] = np.full(sizes["episode_weights_log"], np.nan)
     # One step into the blank row, on which the last changes are collected.
     return Setup(design, sizes, values, seconds=(size.rows * steps_per_state + 1) * dt)
+
+
+def distinct_lambdas(lam: VariableLambda) -> Floats:
+    """What `lambda_index` counts along."""
+    return np.unique([0.0, *lam.values])
 
 
 def group_sizes(design: RateDesign, size: Size, total_rows: int, steps_per_state: int) -> dict[str, int]:
@@ -56,7 +84,11 @@ def group_sizes(design: RateDesign, size: Size, total_rows: int, steps_per_state
         "error": size.learners,
     }
     if design.factored:
-        sizes |= {"integrals": size.learners, "axons": units * size.active, "history": size.learners * _ring(size)}
+        sizes |= {
+            "integrals": size.learners,
+            "axons": units * size.active,
+            "history": size.learners * _ring(size),
+        }
     for name, writer in design.logs.items():
         samples = size.episodes if name == "episode_weights" else size.rows
         sizes[f"{name}_log"] = sizes[writer] * (samples * (steps_per_state if name in SIGNALS else 1) + 1)
@@ -87,42 +119,43 @@ def _tape(design: RateDesign, batch: Batch) -> Values:
     feature[is_on], level[is_on] = batch.feature, batch.level
     feature += first_feature.repeat(batch.rows_per_run + 1)[:, None]
 
-    first_row = batch.first_row_of_run[:-1] + _count(batch.n_runs)
-    blank = (first_feature + batch.n_features).repeat(n_slots)
-    return {f"tape.{name}": column for name, column in fields.items() if name in design.tape} | {
-        "stimuli.feature": feature,
-        "stimuli.level": level,
-        "senses.row": first_row.repeat(n_slots),
-        "senses.last_row": (first_row + batch.rows_per_run).repeat(n_slots),
-        "senses.entry": first_row[:, None] * n_slots + _count(n_slots),
-        "senses.per_run": n_slots,
+    tape = {f"tape.{name}": column for name, column in fields.items() if name in design.tape}
+    return tape | {"stimuli.feature": feature, "stimuli.level": level}
+
+
+def _senses(size: Size, rows_per_run: Integers) -> Values:
+    last_row = np.cumsum(rows_per_run + 1) - 1
+    first_row = last_row - rows_per_run
+    blank = (_count(size.runs) * (size.features + 1) + size.features).repeat(size.active)
+    return {
+        "senses.row": first_row.repeat(size.active),
+        "senses.last_row": last_row.repeat(size.active),
+        "senses.entry": first_row[:, None] * size.active + _count(size.active),
+        "senses.per_run": size.active,
         "senses.feature": blank,
         "senses.feature_left": blank,
     }
 
 
-def _cells(design: RateDesign, job: Job, dwell: float, dt: float) -> Values:
-    size, settings = job.size, job.settings
+def _cells(design: RateDesign, learners: Learners, dwell: float, dt: float) -> Values:
+    size, rule, settings, _ = learners
     alpha, gamma = settings["alpha"], settings["gamma"]
     values: Values = {}
-    lam = getattr(job.rule, "lam", 0.0)
-    if isinstance(lam, VariableLambda):
-        distinct = np.unique([0.0, *lam.values])
-        index = np.searchsorted(distinct, job.batch.lambda_per_row(lam))
-        values["tape.lambda_index"] = np.insert(index, job.batch.first_row_of_run[1:], 0)
-        tunings = calibration.phasic(alpha, gamma * distinct[:, None], dwell, dt)
+    per_setting: Values
+    if isinstance(lam := getattr(rule, "lam", 0.0), VariableLambda):
+        tunings = calibration.phasic(alpha, gamma * distinct_lambdas(lam)[:, None], dwell, dt)
         values |= {f"tunings.{name}": table for name, table in tunings.items()}
-        values["error.n_settings"] = size.settings
-        per_setting = {"setting": _count(size.settings)}
+        values["error.n_settings"] = len(alpha)
+        per_setting = {"setting": _count(len(alpha))}
     elif design.continuous:
-        per_setting = calibration.continuous(alpha, gamma, gamma * settings["lam"], dwell, dt)  # type: ignore[assignment]
+        per_setting = calibration.continuous(alpha, gamma, gamma * settings["lam"], dwell, dt)
     else:
-        per_setting = calibration.phasic(alpha, gamma * settings.get("lam", 0.0), dwell, dt)  # type: ignore[assignment]
+        per_setting = calibration.phasic(alpha, gamma * settings.get("lam", 0.0), dwell, dt)
     per_setting |= {name: column for name, column in settings.items() if name != "lam"}
-    values |= {f"error.{name}": np.tile(column, size.runs) for name, column in per_setting.items()}
+    values |= {f"error.{name}": np.resize(column, size.learners) for name, column in per_setting.items()}
     values["error.sense"] = (_count(size.runs) * size.active).repeat(size.settings)
-    if isinstance(job.rule, AsymmetricTD):
-        values["error.lowest_error"], values["error.highest_error"] = job.rule.error_range
+    if isinstance(rule, AsymmetricTD):
+        values["error.lowest_error"], values["error.highest_error"] = rule.error_range
     if size.actions > 1:
         values |= {f"error.unit_{a}": a * size.learners + _count(size.learners) for a in range(size.actions)}
         values["units.own_learner"] = np.tile(_count(size.learners), size.actions)
@@ -131,12 +164,12 @@ def _cells(design: RateDesign, job: Job, dwell: float, dt: float) -> Values:
     return values
 
 
-def _synapses(design: RateDesign, job: Job) -> Values:
-    size = job.size
+def _synapses(design: RateDesign, learners: Learners) -> Values:
+    size = learners.size
     shape = (size.runs, size.features + 1, size.actions, size.settings)
     run, feature, action, setting = np.ix_(*map(_count, shape))
     learner = run * size.settings + setting
-    weights = np.pad(job.initial_weights, ((0, 1), (0, 0)))[:, :, None]
+    weights = np.pad(learners.initial_weights, ((0, 1), (0, 0)))[:, :, None]
     values: Values = {"i": run * shape[1] + feature, "j": action * size.learners + learner}
     if weights.any():
         values["a" if design.factored else "w"] = weights

@@ -86,7 +86,11 @@ class RateNeuron(Model):
         )
 
     def design(self, job: Job) -> RateDesign:
-        rule = job.rule
+        intervened = bool(job.batch.interventions)
+        design = self.design_for(job.rule, job.batch.n_actions)
+        return replace(design, intervened=intervened, record=tuple(sorted(job.record)))
+
+    def design_for(self, rule: Rule, n_actions: int) -> RateDesign:
         assert isinstance(rule, BackwardView)
         return replace(
             self.plain_design(),
@@ -96,21 +100,31 @@ class RateNeuron(Model):
             off_policy=rule.off_policy,
             asymmetric=isinstance(rule, AsymmetricTD),
             variable_lambda=isinstance(rule.lam, VariableLambda),
-            intervened=bool(job.batch.interventions),
-            n_actions=checks.whole_number("A neuron's number of actions", job.batch.n_actions, 1, MAX_ACTIONS),
-            record=tuple(sorted(job.record)),
+            n_actions=checks.whole_number("A neuron's number of actions", n_actions, 1, MAX_ACTIONS),
         )
 
-    def setup(self, job: Job) -> backends.Setup:
-        setup = loading.load(self.design(job), job, *self.time_grid)
-        setup.values.update({f"error.{name}": float(value) for name, value in self.parameters.items()})
+    def setup(self, job: Job, observed: bool = False) -> backends.Setup:
+        setup = loading.load(replace(self.design(job), observed=observed), job, *self.time_grid)
+        setup.values.update(self.constants)
         return setup
 
+    @property
+    def constants(self) -> dict[str, float]:
+        """The user's parameters, as values of the circuit's variables."""
+        return {f"error.{name}": float(value) for name, value in self.parameters.items()}
+
     def ready_for(self, job: Job) -> "RateNeuron":
-        if "synapse" in self._changed_parts():
-            self._check_stiffness(job)
+        self.check_stiffness(job.rule)
         numpy_seconds = self._cost_on("numpy", job.size).seconds
         return self.on(backends.choose(self.backend, self.design(job), numpy_seconds))
+
+    def ready_to_act(self, rule: Rule, n_actions: int, steps: int) -> "RateNeuron":
+        """As `ready_for`, for about this many steps in closed loop."""
+        self.check_stiffness(rule)
+        saved = steps * self.time_grid[0] * (SPEED["numpy"][1] - SPEED["cython"][1])
+        return self.on(
+            backends.choose(self.backend, self.design_for(rule, n_actions), saved, closed_loop=True)
+        )
 
     def on(self, backend: str) -> "RateNeuron":
         """A copy for another back end, without checking a user's equations again."""
@@ -118,10 +132,12 @@ class RateNeuron(Model):
         vars(settled).update(vars(self), backend=backend)
         return settled
 
-    def _check_stiffness(self, job: Job) -> None:
-        lam = getattr(job.rule, "lam", 0.0)
+    def check_stiffness(self, rule: Rule) -> None:
+        if "synapse" not in self._changed_parts():
+            return
+        lam = getattr(rule, "lam", 0.0)
         least_lam = min(lam.values) if isinstance(lam, VariableLambda) else np.min(lam)
-        rho, (steps, dt) = job.settings["gamma"].min() * least_lam, self.time_grid
+        rho, (steps, dt) = np.min(rule.gamma) * least_lam, self.time_grid
         if rho == 0:
             raise InputError(
                 "At gamma × lam = 0 a trace decays infinitely fast, which only the unchanged synapse can do. "

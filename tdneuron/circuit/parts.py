@@ -30,7 +30,9 @@ def cell(text: str, *outputs: str) -> Cell:
 def clock_driven(text: str) -> Equations:
     return Equations(
         [
-            SingleEquation(equation.type, equation.varname, equation.dim, expr=equation.expr, flags=["clock-driven"])
+            SingleEquation(
+                equation.type, equation.varname, equation.dim, expr=equation.expr, flags=["clock-driven"]
+            )
             if equation.type == DIFFERENTIAL_EQUATION
             else equation
             for equation in Equations(text).values()

@@ -7,7 +7,9 @@ from tdneuron.circuit.design import RateDesign
 from tdneuron.model import SIGNALS, Job, Size
 
 
-def read(design: RateDesign, job: Job, raw: dict[str, Floats], steps_per_state: int, dt: float) -> dict[str, Floats]:
+def read(
+    design: RateDesign, job: Job, raw: dict[str, Floats], steps_per_state: int, dt: float
+) -> dict[str, Floats]:
     size, batch = job.size, job.batch
     outputs = {"weights": final_weights(design, size, raw)}
     logs = {name: _by_learner(raw[f"{name}_log.entry"], writer, size) for name, writer in design.logs.items()}

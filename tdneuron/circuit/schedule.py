@@ -14,9 +14,9 @@ class Circuit:
     its inputs by a step. So each operation here has a place of its own.
     """
 
-    def __init__(self, sizes: Mapping[str, int]) -> None:
-        self.sizes = sizes
-        self.network = Network(name="circuit")
+    def __init__(self, sizes: Mapping[str, int], name: str = "td") -> None:
+        self.sizes, self.prefix = sizes, f"{name}_"  # Brian2's names must not clash with a user's
+        self.network = Network(name=f"{name}_circuit")
         self.objects: dict[str, Any] = {}
         self.finale: list[CodeRunner] = []  # run once more, after the last time step
         self.outputs: list[str] = []  # each "group.variable" to read back
@@ -30,30 +30,39 @@ class Circuit:
         owner, name = key.split(".")
         return self.objects[owner].variables[name]
 
+    def key_of(self, brian_object: Any) -> str:
+        return brian_object.name.removeprefix(self.prefix)
+
     def clock(self, name: str) -> Clock:
         """A clock whose dt is data: the variable "NAME.dt"."""
-        self.objects[name] = Clock(1 * second, name=name)
+        self.objects[name] = Clock(1 * second, name=self.prefix + name)
         return self.objects[name]
 
     def add(self, brian_object: BrianObject) -> Any:
-        self.objects[brian_object.name] = brian_object
+        self.objects[self.key_of(brian_object)] = brian_object
         self.network.add(brian_object)
         return brian_object
 
     def group(self, name: str, equations: Any, clock: Clock, **options: Any) -> Any:
         """A group whose size is `sizes[name]`."""
-        return self.add(NeuronGroup(self.sizes[name], equations, clock=clock, name=name, **options))
+        options |= {"clock": clock, "name": self.prefix + name, "namespace": {}}
+        return self.add(NeuronGroup(self.sizes[name], equations, **options))
 
     def then(self, name: str, group: Any, code: str, clock: Clock, only: Any = None) -> CodeRunner:
         """Next, run `code` on all of `group`, or on the members listed by the Brian2 variable `only`."""
         # The second template is the one behind `group.w[indices] = "…"`: an event, with no spike queue to pay for.
         template = "stateupdate" if only is None else "group_variable_set"
-        runner = CodeRunner(group, template, flush_left(code), clock=clock, name=name)
+        runner = CodeRunner(group, template, flush_left(code), clock=clock, name=self.prefix + name)
         if only is not None:
             runner.variables = Variables(runner)
             runner.variables.add_reference("_group_idx", only.owner, only.name)
         self.place(runner)
         return self.add(runner)
+
+    def between(self, operation: BrianObject, before: str) -> None:
+        """Run an operation just ahead of one that already has its place."""
+        operation.when, operation.order = "start", self[before].order - 5
+        self.add(operation)
 
     def place(self, *operations: BrianObject) -> None:
         """Give the next places to these operations. The gaps between places are free for others."""

@@ -31,7 +31,9 @@ def is_built(design: Any) -> bool:
     return all(path.exists() for path in _paths(design))
 
 
-def execute(design: Any, sizes: dict[str, int], values: dict[str, Any], seconds: float, seed: int) -> dict[str, Any]:
+def execute(
+    design: Any, sizes: dict[str, int], values: dict[str, Any], seconds: float, seed: int
+) -> dict[str, Any]:
     binary, manifest_path = _paths(design)
     if not is_built(design):
         _build(design, list(sizes), binary, manifest_path)
@@ -52,7 +54,9 @@ def execute(design: Any, sizes: dict[str, int], values: dict[str, Any], seconds:
         if finished.returncode == -signal.SIGINT:
             raise KeyboardInterrupt
         if finished.returncode:
-            raise TDNeuronError(f"The compiled circuit stopped with code {finished.returncode}. {finished.stderr}")
+            raise TDNeuronError(
+                f"The compiled circuit stopped with code {finished.returncode}. {finished.stderr}"
+            )
         with outputs.open("rb") as file:
             return {
                 key: np.fromfile(file, dtype, np.fromfile(file, np.int64, 1)[0])
@@ -71,8 +75,7 @@ def _toolchain() -> str:
     """All else that a binary depends on. A cluster's nodes may share a cache, but not a processor."""
     from numpy._core._multiarray_umath import __cpu_features__
 
-    here = Path(__file__).parent
-    sources = [path.read_text("utf-8") for path in sorted([*here.rglob("*.py"), here.parent / "greedy.py"]) if type(0) and not path.name.startswith(("three_factor", "closed_loop"))]  # DEVSPEED
+    sources = cache.source_digest("circuit", "greedy.py")
     return repr((sources, metadata.version("brian2"), sys.platform, __cpu_features__))
 
 

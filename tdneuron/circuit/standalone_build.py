@@ -23,6 +23,8 @@ from tdneuron.circuit.schedule import Circuit
 from tdneuron.files import replacing
 
 PROJECT = Path("project")
+INCLUDE = re.compile(r"^\s*#include.*\n", re.MULTILINE)
+OPERATION = re.compile(r"^void (_\w+)\(\)", re.MULTILINE)
 
 # No -ffast-math and no fused multiply-add: a learner's result must not depend on its place in a vector.
 GCC_FLAGS = ["-w", "-O3", "-march=native", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
@@ -74,6 +76,7 @@ def build(design: Any, resizable: list[str], binary: Path, manifest: Path) -> No
     device.insert_code("main", _main(circuit, resizable, inputs))
     device.build(directory=str(PROJECT), compile=False, run=False)
     _make_sizes_data(device, circuit, resizable)
+    _join_sources(resizable)
     device.compile_source(str(PROJECT), get_compiler_and_args()[0], debug=False, clean=False)
 
     dtypes = {key: np.dtype(circuit.variable(key).dtype).name for key in (*inputs, *circuit.outputs)}
@@ -96,7 +99,7 @@ def _inputs(circuit: Circuit) -> list[str]:
         if isinstance(owner, brian2.NeuronGroup | brian2.Synapses | brian2.Clock)
         for name, variable in owner.variables.items()
         if isinstance(variable, ArrayVariable)
-        and variable.owner.name == owner_name
+        and variable.owner.name == owner.name
         and (name == variable.name or name in ("i", "j"))
     ]
 
@@ -111,7 +114,10 @@ def _main(circuit: Circuit, resizable: list[str], inputs: list[str]) -> str:
             return f"{array(key)}.data(), {array(key)}.size()"
         return f"{array(key)}, {f'size_of_{owner}' if owner in resizable and not variable.scalar else variable.size}"
 
-    lines = ['std::FILE* in = std::fopen("inputs", "rb");', "const int64_t seed = exchange::next<int64_t>(in);"]
+    lines = [
+        'std::FILE* in = std::fopen("inputs", "rb");',
+        "const int64_t seed = exchange::next<int64_t>(in);",
+    ]
     lines += [f"size_of_{name} = exchange::next<int64_t>(in);" for name in resizable]
     lines += ["const double seconds = exchange::next<double>(in);"]
     for key in inputs:
@@ -131,18 +137,51 @@ def _main(circuit: Circuit, resizable: list[str], inputs: list[str]) -> str:
 
 
 def _make_sizes_data(device: Any, circuit: Circuit, resizable: list[str]) -> None:
-    """Replace the constant N, in the code of each resizable group, with a variable that `main` sets."""
-    main = PROJECT / "main.cpp"
-    main.write_text(EXCHANGE + "".join(f"long size_of_{name} = 1;\n" for name in resizable) + main.read_text())
+    """Replace the sizes that each loop has as constants with variables that `main` sets."""
     for code_object in device.code_objects.values():
-        owner = code_object.owner.name
-        if owner not in resizable or isinstance(circuit[owner], brian2.Synapses) or "N" not in code_object.variables:
-            continue
+        counted = {"_num_group_idx": code_object.variables.get("_group_idx")}
+        if not isinstance(code_object.owner, brian2.Synapses):  # which keep their number in an array
+            counted["N"] = code_object.variables.get("N")
         path = PROJECT / "code_objects" / f"{code_object.name}.cpp"
-        source, found = re.subn(r"const (\w+) N = 1;", rf"const \1 N = size_of_{owner};", path.read_text())
-        if not found:
-            raise RuntimeError(f"This version of Brian2 does not declare N in {path} as expected.")
-        path.write_text(f"extern long size_of_{owner};\n{source}")
+        for constant, variable in counted.items():
+            owner = code_object.owner if constant == "N" or variable is None else variable.owner
+            if variable is None or circuit.key_of(owner) not in resizable:
+                continue
+            sized = rf"const \1 {constant} = size_of_{circuit.key_of(owner)};"
+            source, found = re.subn(rf"const (\w+) {constant} = 1;", sized, path.read_text())
+            if not found:
+                raise RuntimeError(
+                    f"This version of Brian2 does not declare {constant} in {path} as expected."
+                )
+            path.write_text(source)
+
+
+def _join_sources(resizable: list[str]) -> None:
+    """Move every operation into one file, since reading the standard headers is most of each file's cost.
+
+    Each has its own copy of Brian2's helpers, so each gets a namespace.
+    """
+    headers, bodies = [], []
+    paths = sorted((PROJECT / "code_objects").glob("*.cpp"))
+    for path in paths:
+        source = path.read_text()
+        headers += re.findall(INCLUDE, source)
+        bodies.append(f"namespace of_{path.stem} {{\n{re.sub(INCLUDE, '', source)}\n}}\n")
+        bodies += [
+            f"void {name}() {{ of_{path.stem}::{name}(); }}\n" for name in re.findall(OPERATION, source)
+        ]
+        path.write_text("")
+    declared = [f"extern long size_of_{name};\n" for name in resizable]
+    paths[0].write_text("".join([*dict.fromkeys(headers), *declared, *bodies]))
+
+    main, network = PROJECT / "main.cpp", PROJECT / "network.cpp"
+    main.write_text(
+        EXCHANGE + "".join(f"long size_of_{name} = 1;\n" for name in resizable) + main.read_text()
+    )
+    # Asking the system for the time, at every step, would cost more than a small circuit's step does.
+    network.write_text(network.read_text().replace("current = std::clock();", "current = start;"))
+    for path in (main, PROJECT / "objects.cpp"):  # they run once
+        path.write_text(f'#pragma GCC optimize("O0")\n{path.read_text()}')
 
 
 if __name__ == "__main__":

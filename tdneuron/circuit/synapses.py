@@ -38,7 +38,7 @@ class Plasticity(ABC):
             circuit["units"],
             equations + Equations(extra + design.log_slots("synapses")),
             clock=self.steps,
-            name="synapses",
+            name=f"{circuit.prefix}synapses",
             **options,
         )
         link(synapses, circuit["features"], "_presynaptic_idx", "x", "x_left")
@@ -136,7 +136,9 @@ class ClockDriven(Plasticity):
         return f"drive_post += x*{weight}\noverlap_post += x*z\npower_post += x*x"
 
     def refresh_sums(self, name: str, clock: Any) -> None:
-        self.circuit.then(f"zero_{name}", self.circuit["units"], "\n".join(f"{s} = 0" for s in self.sums), clock)
+        self.circuit.then(
+            f"zero_{name}", self.circuit["units"], "\n".join(f"{s} = 0" for s in self.sums), clock
+        )
         self.circuit.then(f"sum_{name}", self.synapses, self._sum(), clock)
 
     def select(self) -> None:
@@ -228,14 +230,18 @@ class Factored(Plasticity):
             self.transitions,
         )
         link(axons, self.circuit["senses"], "sense", "feature")
-        self.circuit.then("select", axons, "leaving = arriving\narriving = first + feature*stride", self.transitions)
+        self.circuit.then(
+            "select", axons, "leaving = arriving\narriving = first + feature*stride", self.transitions
+        )
         self.leaving, self.arriving = axons.variables["leaving"], axons.variables["arriving"]
 
     def cut(self) -> None:
         integrals, slots, circuit = self.integrals, self.slots, self.circuit
         code = f"kept = g*int(not {self._link_cutting(integrals, '_idx')})\ncarry_0 = 0\nfade_0 = 1\n"
         for age, slot in enumerate(slots):
-            link_for_writing(integrals, self.history, slot, **{f"carry_{age}": "carry", f"fade_{age}": "fade"})
+            link_for_writing(
+                integrals, self.history, slot, **{f"carry_{age}": "carry", f"fade_{age}": "fade"}
+            )
             link(integrals, integrals, "_idx", **{f"new_{slot}": slot})  # so that the writes above stay put
             if age:
                 code += factored.fold(f"carry_{age}", f"fade_{age}", "kept" if slot != slots[-1] else "0")

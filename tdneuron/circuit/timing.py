@@ -18,7 +18,9 @@ def seconds(name: str, quantity: Any) -> float:
 
     is_time = hasattr(quantity, "dim") and have_same_dimensions(quantity, second) and np.ndim(quantity) == 0
     if not (is_time and 0 < float(quantity) < math.inf):
-        raise InputError(f"{name} must be a positive Brian2 time, such as 100*brian2.ms, but it is {quantity!r}.")
+        raise InputError(
+            f"{name} must be a positive Brian2 time, such as 100*brian2.ms, but it is {quantity!r}."
+        )
     return float(quantity)
 
 
@@ -27,7 +29,9 @@ def time_grid(dwell: Any, dt: Any) -> tuple[int, float]:
     dwell = DEFAULT_DWELL if dwell is None else seconds("dwell", dwell)
     ratio = DEFAULT_STEPS if dt is None else dwell / seconds("dt", dt)
     if ratio > MAX_STEPS:
-        raise InputError(f"dt makes {ratio:,.0f} steps a state, and the limit is {MAX_STEPS:,}. Use a longer dt.")
+        raise InputError(
+            f"dt makes {ratio:,.0f} steps a state, and the limit is {MAX_STEPS:,}. Use a longer dt."
+        )
     steps = max(1, round(ratio))
     if not math.isclose(ratio, steps, rel_tol=1e-9):
         raise InputError(f"dt must divide dwell, but dwell/dt is {ratio:.10g}. Use dt = dwell/{steps}.")

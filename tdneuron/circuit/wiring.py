@@ -13,8 +13,8 @@ from tdneuron.circuit.schedule import Circuit, declare, link, link_for_writing
 from tdneuron.circuit.synapses import ClockDriven, Factored, Plasticity
 
 
-def wire(design: RateDesign, sizes: Mapping[str, int]) -> Circuit:
-    circuit = Circuit(sizes)
+def wire(design: RateDesign, sizes: Mapping[str, int], name: str) -> Circuit:
+    circuit = Circuit(sizes, name)
     transitions, steps = circuit.clock("transitions"), circuit.clock("steps")
     plasticity = (Factored if design.factored else ClockDriven)(design, circuit)
     unit = parts.cell(design.value_unit, "V")
@@ -30,6 +30,8 @@ def wire(design: RateDesign, sizes: Mapping[str, int]) -> Circuit:
     # At each transition:
     plasticity.refresh_sums("left", transitions)
     logs.write("step_weights", _weight_in_use(design, "held_in == episode and not closing"), transitions)
+    if design.acts_after_update and unit.set_output["V"]:
+        circuit.then("reconsider", circuit["units"], unit.set_output["V"], transitions)
     _sense(design, circuit)
     circuit.then("leave", circuit["units"], unit.set_output["V"] + _leave(design, plasticity), transitions)
     plasticity.select()
@@ -48,15 +50,23 @@ def wire(design: RateDesign, sizes: Mapping[str, int]) -> Circuit:
         plasticity.take_impulse()
 
     # At each time step:
-    if design.continuous or unit.changes_by_itself or cell.changes_by_itself or "V" in design.record:
+    is_read = design.observed or "V" in design.record or "V" in Equations(design.synapse).identifiers
+    if design.continuous or unit.changes_by_itself or cell.changes_by_itself or is_read:
         plasticity.refresh_sums("now", steps)
         follow = unit.set_output["V"] + ("overlap_now = overlap" if design.continuous else "")
         if follow:
             circuit.then("follow", circuit["units"], follow, steps)
     error_cell.at_step(design, circuit, cell)
-    signals = {"x": "x", "z": "z", "delta": "signal", "V": "V", "w": _weight_in_use(design, "held_in == episode")}
-    for name, expression in signals.items():
-        logs.write(name, expression, steps)
+    delta = "signal*second" if design.continuous else "signal"
+    signals = {
+        "x": "x",
+        "z": "z",
+        "delta": delta,
+        "V": "V",
+        "w": _weight_in_use(design, "held_in == episode"),
+    }
+    for signal, expression in signals.items():
+        logs.write(signal, expression, steps)
     plasticity.integrate()
     circuit.place(circuit["units"].state_updater, circuit["error"].state_updater)
     return circuit
@@ -68,9 +78,7 @@ def _create_senses(design: RateDesign, circuit: Circuit) -> None:
     fields = "".join(declare(unit, name) for name, unit in design.tape.items())
     stimulus = "feature : integer\nlevel : 1\n"
     tape, stimuli = circuit.group("tape", fields, clock), circuit.group("stimuli", stimulus, clock)
-    features = circuit.group(
-        "features", declare("1", "x", "x_left") + design.log_slots("features"), clock
-    )
+    features = circuit.group("features", declare("1", "x", "x_left") + design.log_slots("features"), clock)
     cursors = declare("integer", "feature_left", "action_left", "row", "last_row", "entry")
     senses = circuit.group("senses", fields + stimulus + cursors + "per_run : integer (shared)", clock)
     link(senses, tape, "row", **{f"next_{name}": name for name in design.tape})

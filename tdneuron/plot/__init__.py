@@ -1,5 +1,7 @@
-"""Figures of results."""
+"""Figures of results. Each function takes the axes to draw on, or makes its own, and returns them."""
 
+from tdneuron.plot.agreement import compare, signals, weights
+from tdneuron.plot.curves import curves, sweep
 from tdneuron.plot.style import PALETTE, new_figure
 
-__all__ = ["PALETTE", "new_figure"]
+__all__ = ["PALETTE", "compare", "curves", "new_figure", "signals", "sweep", "weights"]

@@ -1,0 +1,1 @@
+"""The product beside its rivals. Run them with `python -m benchmarks [NAME] [--json]`."""

@@ -1,0 +1,55 @@
+"""Run the product beside each rival on one core, check that they agree, and print the ratio and peak memory."""
+
+import argparse
+import importlib
+import json
+import sys
+from typing import Any
+
+# Each name's function, and its arguments before the seed.
+BENCHMARKS: dict[str, tuple[Any, ...]] = {
+    "neuron-19": ("sweeps.run", "neuron", 19, 100),
+    "neuron-1000": ("sweeps.run", "neuron", 1000, 5),
+    "table-19": ("sweeps.run", "table", 19, 100),
+    "table-1000": ("sweeps.run", "table", 1000, 5),
+    "three-factor": ("three_factor.against_brian2", 1000, 0.1),
+    "three-factor-1ms": ("three_factor.against_brian2", 1000, 1.0),
+    "three-factor-nest": ("three_factor.against_nest", 1000),
+    "three-factor-million": ("three_factor.against_brian2", 10_000, 0.1),
+    "three-factor-million-1ms": ("three_factor.against_brian2", 10_000, 1.0),
+    "three-factor-million-nest": ("three_factor.against_nest", 10_000),
+    "control": ("control.run", "Tabular"),
+    "closed-loop": ("control.run", "PhasicNeuron"),
+    "lab": ("lab.run",),
+    "scaling": ("features.scaling",),
+    "features": ("features.run",),
+}
+
+
+def run(name: str, seed: int) -> dict[str, Any]:
+    function, *arguments = BENCHMARKS[name]
+    module, _, attribute = function.partition(".")
+    return getattr(importlib.import_module(f"benchmarks.{module}"), attribute)(*arguments, seed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("name", nargs="?", choices=BENCHMARKS, metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    reports = {}
+    for name in [options.name] if options.name else BENCHMARKS:
+        reports[name] = run(name, options.seed)
+        if not options.json:
+            print(name)
+            for key, value in reports[name].items():
+                print(f"  {key:<52}{value:{'.3g' if isinstance(value, float) else ''}}", flush=True)
+    if options.json:
+        print(json.dumps(reports[options.name] if options.name else reports, indent=2))
+    if differing := [name for name, report in reports.items() if report.get("agree") is False]:
+        sys.exit(f"The two sides disagree in {', '.join(differing)}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What a researcher could write instead. None of it uses tdneuron."""

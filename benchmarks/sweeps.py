@@ -1,0 +1,24 @@
+"""A sweep of 168 settings of TD(λ) over random walks. Our side is the whole warm call to `simulate`."""
+
+from typing import Any
+
+from benchmarks.measure import installed, median_seconds, side_by_side
+from benchmarks.rivals.walks import ALPHAS, GAMMA, LAMBDAS, Walk, sample_walks
+
+
+def ours(model: str, walks: list[list[Walk]], n_states: int) -> tuple[float, Any]:
+    import tdneuron as td
+
+    runs = [[td.Episode(states=s, rewards=r, n_states=n_states) for s, r in run] for run in walks]
+    rule = td.TDLambda(alpha=ALPHAS, gamma=GAMMA, lam=LAMBDAS)
+    chosen = td.Tabular() if model == "table" else td.PhasicNeuron(backend="standalone")
+    seconds, result = median_seconds(lambda: td.simulate(rule, runs, chosen))
+    return seconds, result.weights.transpose("run", "lam", "alpha", "feature").values
+
+
+def run(model: str, n_states: int, runs: int, seed: int) -> dict[str, Any]:
+    if model == "table" and not installed("jax"):
+        return {"skipped": 'The rival needs JAX: pip install ".[bench]"'}
+    walks = sample_walks(runs, n_states, seed)
+    rival = "rivals.jax_sweep.timed" if model == "table" else "rivals.brian2_sweep.timed"
+    return side_by_side(("sweeps.ours", model, walks, n_states), (rival, walks, n_states))

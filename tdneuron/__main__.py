@@ -1,0 +1,3 @@
+from tdneuron.cli import main
+
+main(prog_name="tdneuron")

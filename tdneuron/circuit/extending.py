@@ -1,0 +1,143 @@
+"""Checking a user's equations before they enter the circuit, so that errors speak of what the user wrote."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import brian2
+import numpy as np
+from brian2.core.namespace import DEFAULT_CONSTANTS, DEFAULT_FUNCTIONS, DEFAULT_UNITS
+from brian2.equations.equations import DIFFERENTIAL_EQUATION, EquationError
+from brian2.stateupdaters.base import StateUpdateMethod, UnsupportedEquationsException
+
+from tdneuron import checks
+from tdneuron.circuit import backends, parts, timing
+from tdneuron.circuit.design import RateDesign
+from tdneuron.circuit.schedule import declare
+from tdneuron.errors import InputError
+
+if TYPE_CHECKING:
+    from tdneuron.circuit.neurons import RateNeuron
+
+RANDOM = {"rand", "randn", "poisson", "xi"}
+# Besides the circuit's variables, the names that its statements use in passing.
+TEMPORARIES = {"best", "largest", "kept", "is_new", "early", "y", "e", "i", "j", "N"}
+
+
+def check_equations(model: "RateNeuron", changed_parts: list[str]) -> dict[str, Any]:
+    """Refuse what the circuit cannot use. Returns a copy of the model's parameters."""
+    if not isinstance(model.parameters, Mapping):
+        raise InputError(f"parameters must be a dict such as {{'tau': 2*second}}, not {model.parameters!r}.")
+    with backends.runtime("numpy"):
+        taken = dict.fromkeys(_reserved(type(model)().plain_design()), "the circuit reserves")
+        for name, value in model.parameters.items():
+            _claim(taken, name, "parameters")
+            checks.number(f"parameters[{name!r}]", np.asarray(value).tolist())
+        given = {name: timing.unit_of(value) for name, value in model.parameters.items()}
+        for part in changed_parts:
+            _check_part(model, part, given, taken)
+    return dict(model.parameters)
+
+
+def _interface(part: str, continuous: bool) -> tuple[dict[str, str], dict[str, str]]:
+    """What a part must define, and what it may use, each with its unit."""
+    rate = "Hz" if continuous else "1"
+    if part == "value_unit":
+        return {"V": "1"}, {"drive": "1"}
+    if part == "synapse":
+        uses = {"x": "1", "delta": rate, "V": "1", "alpha": "1", "gamma": "1", "k": "Hz"}
+        return {"w": "1", "z": "1"}, uses | ({"eta": "1", "c": "Hz"} if continuous else {"eta": "Hz"})
+    uses = dict.fromkeys(("reward", "gamma", "V_next", "V_last"), "1") | {"dwell": "second"}
+    if continuous:
+        return {"delta": "Hz", "impulse": "1"}, uses | {"V": "1", "L": "Hz", "G": "1"}
+    return {"delta": "1"}, uses
+
+
+def _check_part(model: "RateNeuron", part: str, given: dict[str, str], taken: dict[str, str]) -> None:
+    defines, uses = _interface(part, model.continuous)
+    text = getattr(model, part)
+    try:
+        equations = brian2.Equations(text)
+    except (EquationError, SyntaxError, ValueError) as error:
+        hint = " The eligibility trace is called z." if "'e'" in str(error) else ""
+        raise InputError(f"Brian2 cannot read {part}: {error}{hint}") from None
+
+    for name, unit in defines.items():
+        if name not in equations.names:
+            raise InputError(f"{part} must define {name}, as in {getattr(type(model), part).strip()!r}.")
+        if equations[name].dim is not brian2.get_dimensions(DEFAULT_UNITS.get(unit, 1)):
+            raise InputError(f"In {part}, the unit of {name} must be {unit}.")
+        if part == "synapse" and equations[name].type != DIFFERENTIAL_EQUATION:
+            raise InputError(f"In synapse, {name} needs a differential equation, d{name}/dt = ….")
+    for name in sorted(equations.names - defines.keys()):
+        _claim(taken, name, part)
+    for equation in equations.values():
+        if flags := set(equation.flags) - {"clock-driven"} if part == "synapse" else equation.flags:
+            raise InputError(f"In {part}, take the flag ({min(flags)}) off {equation.varname}.")
+        if equation.expr is None:
+            raise InputError(f"In {part}, {equation.varname} has no equation. Give its value in parameters.")
+
+    if "e" in equations.identifiers:
+        raise InputError(
+            f"{part} uses e, which Brian2 reserves for 2.718. The trace is z, and the number exp(1)."
+        )
+    if noise := {name for name in equations.identifiers if name.partition("_")[0] in RANDOM}:
+        raise InputError(
+            f"{part} uses {min(noise)}, but a rate neuron has no seed. Put noise in the episodes."
+        )
+    known = {
+        *equations.names,
+        *uses,
+        *given,
+        "t",
+        "dt",
+        *DEFAULT_UNITS,
+        *DEFAULT_FUNCTIONS,
+        *DEFAULT_CONSTANTS,
+    }
+    if unknown := sorted(equations.identifiers - known):
+        raise InputError(
+            f"{part} uses {unknown[0]}, which it does not define. It may use {', '.join(uses)} and t; "
+            f"give any other constant as parameters={{{unknown[0]!r}: …}}."
+        )
+    if part == "synapse" and model.continuous:
+        parts.response_to_impulse(text)
+    _check_units(part, text, uses | given, model.method)
+
+
+def _check_units(part: str, text: str, inputs: dict[str, str], method: str) -> None:
+    declared = "".join(declare(f"{unit} (constant)", name) for name, unit in inputs.items())
+    equations = brian2.Equations(text.replace("(clock-driven)", "") + "\n" + declared)
+    group = brian2.NeuronGroup(1, equations, clock=brian2.Clock(brian2.ms, name="td_clock"), name="td_check")
+    try:
+        equations.check_units(group, run_namespace={})
+        variables = group.resolve_all(equations.identifiers | equations.names | {"t", "dt"}, {})
+        if equations.diff_eq_names:
+            StateUpdateMethod.apply_stateupdater(equations, variables, method)
+    except brian2.DimensionMismatchError as error:
+        raise InputError(f"The units in {part} do not agree. {' '.join(str(error).split())}") from None
+    except (UnsupportedEquationsException, SyntaxError, TypeError, ValueError) as error:
+        raise InputError(f"Brian2 cannot integrate {part} with method={method!r}: {error}") from None
+
+
+def _claim(taken: dict[str, str], name: Any, part: str) -> None:
+    try:
+        brian2.Equations.check_identifier(name)
+    except (SyntaxError, TypeError, ValueError) as error:
+        raise InputError(f"{part} cannot have the name {name!r}: {error}") from None
+    if name in taken or name.endswith(("_jump", "_slot", "_entry", "_pre", "_post")):
+        raise InputError(
+            f"{part} defines {name}, which {taken.get(name, 'the circuit reserves')}. Rename it."
+        )
+    taken[name] = f"{part} defines too"
+
+
+@cache
+def _reserved(plain: RateDesign) -> set[str]:
+    """Every name in the circuit with the most parts."""
+    switches = ("offline", "true_online", "off_policy", "asymmetric", "variable_lambda", "intervened")
+    extras: dict[str, Any] = {} if plain.continuous else dict.fromkeys(switches, True) | {"n_actions": 2}
+    circuit = replace(plain, **extras).wire(defaultdict(lambda: 1))
+    return TEMPORARIES.union(*(circuit[group].variables for group in ("synapses", "units", "error")))

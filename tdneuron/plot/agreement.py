@@ -1,0 +1,161 @@
+"""A neuron beside the table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from tdneuron.errors import InputError
+from tdneuron.model import SIGNALS
+from tdneuron.plot.style import PALETTE, new_figure, plain
+from tdneuron.results import model_name
+
+MOST_CURVES = 6
+MOST_LABELS = 30
+TABLE: dict[str, Any] = {"marker": "o", "linestyle": "", "color": "black", "mfc": "none", "zorder": 3}
+AXIS_LABELS = {"x": "feature on, x", "z": "trace z", "delta": "error δ", "V": "value V", "w": "weight w"}
+
+Results = xr.Dataset | Sequence[xr.Dataset]
+
+
+def compare(neuron: Results, table: xr.Dataset, labels: Sequence[Any] | None = None) -> Figure:
+    """The weights that one neuron, or several, and the table learned, and the gap between them.
+
+    Signals that the first neuron recorded are drawn above. `labels` names the states or features.
+    """
+    neurons = _listed(neuron)
+    recorded = [name for name in SIGNALS if name in neurons[0] and not neurons[0].diverged.dims]
+    figure, axes = new_figure(
+        len(recorded) + 2, size=(8, 5 + 1.3 * len(recorded)), height_ratios=[*[1] * len(recorded), 2.5, 1.2]
+    )
+    if recorded:
+        signals(neurons[0], table, labels, axes[:-2])
+    weights(neurons, table, labels, axes[-2:])
+    return figure
+
+
+def weights(neuron: Results, table: xr.Dataset, labels: Sequence[Any] | None = None, axes: Any = None) -> Any:
+    """On two axes: the final weights, and each neuron's distance from the table."""
+    if axes is None:
+        _, axes = new_figure(2, size=(7, 5), height_ratios=[2.5, 1.2])
+    learned, gaps = axes
+    expected, is_curve = table.weights.values.ravel(), table.weights.ndim == 1
+    place = np.arange(len(expected)) if is_curve else expected
+    for k, each in enumerate(_listed(neuron)):
+        if each.weights.sizes != table.weights.sizes:
+            raise InputError(
+                f"The neuron's weights are shaped {dict(each.weights.sizes)} and the table's "
+                f"{dict(table.weights.sizes)}. Give both the same rule and episodes."
+            )
+        found = each.weights.values.ravel()
+        look = {
+            "color": PALETTE[k],
+            "marker": ".x+"[k % 3],
+            "linestyle": ("-", "--")[k % 2] if is_curve else "",
+        }
+        learned.plot(place, found, label=model_name(each), **look)
+        gaps.semilogy(place, np.maximum(abs(found - expected), 1e-18), **look | {"linestyle": ""})
+    learned.plot(place, expected, label="table", markersize=9 if len(place) < 60 else 3, **TABLE)
+    learned.legend(frameon=False)
+    kind = "state" if table.attrs.get("one_hot") else "feature"
+    learned.set_ylabel(f"learned {'value' if kind == 'state' else 'weight'} (reward units)")
+    gaps.set(ylabel="|neuron − table|\n(0 drawn at 1e-18)", xlabel=kind if is_curve else "the table's weight")
+    gaps.sharex(learned)
+    if is_curve:
+        _name_ticks(gaps.xaxis, labels, len(place))
+        if labels is not None and max(len(str(label)) for label in labels) > 3:
+            learned.tick_params(labelbottom=False)
+            gaps.tick_params(axis="x", labelrotation=60)
+    return axes
+
+
+def signals(
+    neuron: xr.Dataset, table: xr.Dataset | None = None, labels: Sequence[Any] | None = None, axes: Any = None
+) -> Any:
+    """Each of x, z, δ, V and w that `neuron` recorded, on an axes of its own, against time.
+
+    Circles mark the "td_error", "value" and "step_weights" that `table` recorded. Of many synapses, those
+    whose weights move most are drawn.
+    """
+    recorded = [name for name in SIGNALS if name in neuron]
+    if not recorded:
+        raise InputError('This result has no signals. Simulate it with record=("x", "z", "delta", "V", "w").')
+    if neuron.diverged.dims:
+        raise InputError(f"Choose one learner first, as in result.isel({neuron.diverged.dims[0]}=0).")
+    if axes is None:
+        _, axes = new_figure(len(recorded), size=(8, 0.6 + 1.4 * len(recorded)))
+    axes, time = np.atleast_1d(axes), neuron.time.values
+    dt, marks = time[1] - time[0], _marks(neuron, table)
+    ranked_by = next((name for name in ("w", "z") if name in neuron), None)
+    moved = np.ptp(np.nan_to_num(neuron[ranked_by].values), axis=0).ravel() if ranked_by else np.zeros(0)
+    shown = np.sort(np.argsort(-moved, kind="stable")[:MOST_CURVES])
+    n_actions = neuron.sizes.get("action", 1)
+
+    for ax, name in zip(axes, recorded, strict=True):
+        values = neuron[name].values.reshape(len(time), -1)
+        if name == "x":
+            extent = (0, time[-1] + dt, -0.5, values.shape[1] - 0.5)
+            ax.imshow(
+                values.T, cmap="Greys", aspect="auto", origin="lower", extent=extent, interpolation="none"
+            )
+            _name_ticks(ax.yaxis, labels, values.shape[1], most=7)
+        else:
+            columns = shown if name in ("z", "w") else np.arange(values.shape[1])
+            for k, column in enumerate(columns):
+                feature, action = divmod(column, n_actions)
+                label = plain(feature if labels is None else labels[feature]) + f", {action}" * (
+                    n_actions > 1
+                )
+                held = "steps-post" if name == "delta" else "default"
+                color = PALETTE[k % MOST_CURVES] if len(columns) > 1 else "0.35"
+                ax.plot(
+                    time, values[:, column], drawstyle=held, color=color, label=label if name == "z" else None
+                )
+            if name in marks:
+                when, steps = marks[name]
+                steps = steps.reshape(len(when), -1)[:, shown if name == "w" else [0]]
+                ax.plot(when, steps, markersize=4, **TABLE)[0].set_label("table")
+        if ax.get_legend_handles_labels()[0]:
+            ax.legend(frameon=False, fontsize="x-small", loc="center left", bbox_to_anchor=(1, 0.5))
+        is_rate = name == "delta" and model_name(neuron) == "ContinuousNeuron"
+        ax.set(ylabel=AXIS_LABELS[name] + " (1/s)" * is_rate, xlim=(0, time[-1] + dt))
+        ax.tick_params(labelbottom=ax is axes[-1])
+    axes[-1].set_xlabel("time (s)")
+    return axes
+
+
+def _marks(neuron: xr.Dataset, table: xr.Dataset | None) -> dict[str, tuple[Any, Any]]:
+    """When each of the table's steps shows in the circuit. An episode takes one dwell more than it has steps."""
+    if table is None or "transition" not in table.dims:
+        return {}
+    starts = table.input_episode_start.values
+    first, end = table.input_run_start.values[int(table.coords.get("run", 0)) :][:2]
+    starts = starts[first : end + 1] - starts[first]
+    rows = np.setdiff1d(np.arange(starts[-1]), starts[1:] - 1)
+    dwell, dt = neuron.attrs["dwell"], float(neuron.time[1] - neuron.time[0])
+    left = (rows + 1) * dwell
+    when = {"V": ("value", left - dt / 2), "w": ("step_weights", left)}
+    if model_name(neuron) != "ContinuousNeuron":  # δ is held, and takes a dwell to move the weights
+        when |= {"delta": ("td_error", left + dwell / 2), "w": ("step_weights", left + dwell)}
+    return {
+        name: (times, table[step].values[: len(rows)])
+        for name, (step, times) in when.items()
+        if step in table
+    }
+
+
+def _name_ticks(axis: Any, labels: Sequence[Any] | None, count: int, most: int = MOST_LABELS) -> None:
+    if labels is None:
+        axis.set_major_locator(MaxNLocator(min(most, 10), integer=True))
+        return
+    if len(labels) != count:
+        raise InputError(f"labels has {len(labels)} names; give one for each of {count} states.")
+    ticks = range(0, count, -(-count // most))
+    axis.set_ticks(ticks, [plain(f"{labels[k]!s:.24}") for k in ticks])
+
+
+def _listed(results: Results) -> list[xr.Dataset]:
+    return [results] if isinstance(results, xr.Dataset) else list(results)

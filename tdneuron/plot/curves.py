@@ -1,0 +1,66 @@
+"""Means over runs, with bands of one standard error."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib import colormaps
+
+from tdneuron.errors import InputError
+from tdneuron.plot.style import PALETTE, new_figure, plain
+
+SYMBOLS = {"alpha": "α", "gamma": "γ", "lam": "λ", "epsilon": "ε"}
+AXIS_LABELS = {"alpha": "step size α", "gamma": "discount γ", "lam": "trace decay λ", "n": "steps ahead n"}
+MOST_IN_LEGEND = 24
+
+
+def curves(values: xr.DataArray, x: str | None = None, ax: Any = None, **look: Any) -> Any:
+    """Draw `values` against the dimension `x` (the first, by default), with a curve for each of the rest.
+
+    A `run` dimension is averaged, and a point at which any run diverged is left out. `look` goes to `plot`.
+    """
+    dimensions = [str(dim) for dim in values.dims if dim != "run"]
+    if not dimensions or x not in (None, *dimensions):
+        raise InputError(f"curves needs a dimension to draw against; this array has {dimensions or 'none'}.")
+    x = x or dimensions[0]
+    ax = ax or new_figure(size=(7, 4.5))[1]
+    others = [dim for dim in dimensions if dim != x]
+    runs = (values if "run" in values.dims else values.expand_dims("run")).transpose("run", *others, x)
+    place = runs[x].values if runs[x].dtype.kind in "fiu" else [plain(each) for each in runs[x].values]
+    lines = list(np.ndindex(runs.shape[1:-1]))
+    for k, index in enumerate(lines):
+        samples = runs.values[:, *index]
+        mean = samples.mean(axis=0)
+        names = (_setting(dim, runs[dim].values[at]) for dim, at in zip(others, index, strict=True))
+        style = {"label": ", ".join(names) or None, "marker": "." if len(place) < 30 else None}
+        if len(lines) > len(PALETTE):
+            style["color"] = colormaps["viridis"](0.9 * k / len(lines))
+        (line,) = ax.plot(place, mean, **style | look)
+        if len(samples) > 1:
+            error = samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
+            ax.fill_between(place, mean - error, mean + error, color=line.get_color(), alpha=0.2, linewidth=0)
+    unit = runs[x].attrs.get("units")
+    ax.set_xlabel(plain(AXIS_LABELS.get(x, x)) + (f" ({unit})" if unit else ""))
+    ax.set_ylabel(plain(values.attrs.get("long_name", values.name or "")))
+    if 0 < len(ax.get_legend_handles_labels()[0]) <= MOST_IN_LEGEND:
+        ax.legend(frameon=False, fontsize="small", ncols=1 + (len(lines) > 8))
+    return ax
+
+
+def sweep(result: xr.Dataset, ax: Any = None) -> Any:
+    """A sweep's score against its first swept parameter or, if it sweeps none, against the episode."""
+    from tdneuron.sweeping import score_of
+
+    score = score_of(result)
+    if set(score.dims) != {"run", "episode"} & set(score.dims):
+        name = score.attrs["long_name"]
+        score = score.mean("episode", skipna=False).assign_attrs(long_name=f"{name}, mean over episodes")
+    ax = curves(score, ax=ax)
+    if score.name == "rms_error":  # learners that are nearly unstable would flatten all the rest
+        typical = np.nanmedian(score.values) if score.notnull().any() else 1.0
+        ax.set_ylim(max(0, ax.get_ylim()[0]), min(ax.get_ylim()[1], 2 * typical or 1))
+    return ax
+
+
+def _setting(dimension: str, value: Any) -> str:
+    return plain(f"{SYMBOLS.get(dimension, dimension)} = {value:{'g' if isinstance(value, float) else ''}}")

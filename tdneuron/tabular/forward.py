@@ -1,0 +1,205 @@
+"""The forward views: each state's value moves toward a return, w += α (G_t - w·x_t) x_t.
+
+They share no learning code with the backward views, so that the identities between the two are evidence.
+"""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tdneuron.batch import Batch
+from tdneuron.checks import Floats, Integers
+from tdneuron.jit import inlined, kernel
+from tdneuron.model import Job
+from tdneuron.rules import CompoundBackup, InterimLambdaReturn, LambdaReturn, MonteCarlo, Rule, VariableLambda
+from tdneuron.tabular.forward_returns import (
+    Lambda,
+    Mixture,
+    earliest_affected,
+    fill_lambda_returns,
+    lambda_return,
+    mixed_return,
+    sum_rewards,
+    value,
+)
+from tdneuron.tabular.replay import Log, Outputs, features_of, log_of, outputs_of
+
+FOREVER = 2**62  # the n of a full return
+
+
+class Learner(NamedTuple):
+    gamma: float
+    offline: bool
+    first_visit: bool
+    w: Floats
+    settled: Floats  # interim: the weights after those updates whose returns can no longer change
+    visited: NDArray[np.bool_]  # for each feature
+    values: Floats  # for each row, as are `returns`
+    returns: Floats
+
+
+def look_ahead(job: Job, arrays: dict[str, Floats]) -> None:
+    """Fill `arrays`, the outputs of a job whose rule is a forward view."""
+    rule, batch = job.rule, job.batch
+    log, outputs = log_of(batch), outputs_of(arrays)
+    lam_of_row = variable_lambda(rule, batch)
+    w, settled = np.zeros((2, batch.n_features))
+    visited = np.zeros(batch.n_features, bool)
+    values, returns, rewards, to_end = np.zeros((4, len(batch.reward)))
+    first_visit = isinstance(rule, MonteCarlo) and rule.visits == "first"
+
+    for start, stop in _same_but_for_alpha(job.settings):
+        setting = {name: each[start] for name, each in job.settings.items()}
+        gamma, lam = float(setting["gamma"]), Lambda(float(setting.get("lam", 0)), lam_of_row)
+        mixture = whole = interim = None
+        if isinstance(rule, InterimLambdaReturn):
+            interim = lam
+        elif isinstance(rule, LambdaReturn) and lam.constant < 1:
+            whole = lam
+        else:
+            n, share = n_step_shares(rule, setting)
+            mixture = Mixture(n, share, share[::-1].cumsum()[::-1].copy(), gamma**n, rewards, to_end)
+        learner = Learner(gamma, is_offline(rule), first_visit, w, settled, visited, values, returns)
+        alphas = np.array(job.settings["alpha"][start:stop], float)
+        _learn(learner, alphas, mixture, whole, interim, log, job.initial_weights.ravel(), outputs, start)
+
+
+def is_offline(rule: Rule) -> bool:
+    return isinstance(rule, MonteCarlo) or getattr(rule, "update", None) == "episode"
+
+
+def variable_lambda(rule: Rule, batch: Batch) -> Floats:
+    """λ for each row, or nothing if it does not vary."""
+    lam = getattr(rule, "lam", None)
+    return batch.lambda_per_row(lam) if isinstance(lam, VariableLambda) else np.empty(0)
+
+
+def n_step_shares(rule: Rule, setting: dict[str, Any]) -> tuple[Integers, Floats]:
+    """The n-step returns that a rule mixes, and their weights. Monte Carlo and λ = 1 take the full return."""
+    if isinstance(rule, CompoundBackup):
+        used = np.flatnonzero(rule.weights)
+        return used + 1, np.array(rule.weights)[used]
+    return np.array([setting.get("n", FOREVER)], np.int64), np.ones(1)
+
+
+def _same_but_for_alpha(settings: dict[str, Any]) -> list[tuple[int, int]]:
+    changes = np.any([np.diff(each) != 0 for name, each in settings.items() if name != "alpha"], axis=0)
+    return list(pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(settings["alpha"])]))
+
+
+@kernel
+def _learn(
+    learner: Learner,
+    alphas: Floats,
+    mixture: Mixture | None,
+    whole: Lambda | None,
+    interim: Lambda | None,
+    log: Log,
+    initial_weights: Floats,
+    outputs: Outputs,
+    first_setting: int,
+) -> None:
+    """Aim at whichever of the three kinds of return is given. Numba compiles only the branches for that one."""
+    w, gamma, values, returns = learner.w, learner.gamma, learner.values, learner.returns
+    for run in range(len(log.run_start) - 1):
+        episodes = log.episode_start[log.run_start[run] : log.run_start[run + 1] + 1]
+        if mixture is not None:
+            for episode in range(len(episodes) - 1):
+                sum_rewards(mixture, log, gamma, episodes[episode], episodes[episode + 1] - 1)
+
+        for k in range(len(alphas)):
+            alpha, setting, step = alphas[k], first_setting + k, 0
+            for i in range(len(w)):
+                w[i] = initial_weights[i]
+                if interim is not None:
+                    learner.settled[i] = initial_weights[i]
+
+            for episode in range(len(episodes) - 1):
+                first, closing = episodes[episode], episodes[episode + 1] - 1
+                unsettled = first
+                if learner.offline:
+                    for t in range(first, closing + 1):
+                        values[t] = value(w, log, t)
+                    if whole is not None:
+                        fill_lambda_returns(returns, whole, values, log, gamma, first, closing)
+
+                for t in range(first, closing):
+                    if len(outputs.value):
+                        outputs.value[run, setting, step, 0] = value(w, log, t)
+                    if len(outputs.td_error):
+                        delta = log.reward[t] + gamma * value(w, log, t + 1) - value(w, log, t)
+                        outputs.td_error[run, setting, step, 0] = delta
+                    if interim is not None:
+                        unsettled = _redo(learner, alpha, interim, log, unsettled, t, closing)
+                    else:
+                        if mixture is not None:
+                            returns[t] = mixed_return(mixture, w, log, t, closing)
+                        if whole is not None:  # noqa: SIM102 (Numba prunes only a test that stands alone)
+                            if not learner.offline:
+                                returns[t] = lambda_return(whole, w, log, gamma, t, closing)
+                        if not learner.offline:
+                            _update(w, alpha, returns[t], log, t)
+                        elif t + 1 == closing:
+                            _apply_increments(learner, alpha, log, first, closing)
+                    _keep(w, outputs.step_weights, run, setting, step)
+                    step += 1
+                _keep(w, outputs.episode_weights, run, setting, episode)
+            _keep(w, outputs.weights, run, setting, np.int64(0))
+
+
+@inlined
+def _update(w: Floats, alpha: float, target: float, log: Log, t: int) -> None:
+    """w += α (target - w·x_t) x_t"""
+    change = alpha * (target - value(w, log, t))
+    features, levels = features_of(log, t)
+    for i in range(len(features)):
+        w[features[i]] += change * levels[i]
+
+
+@inlined
+def _apply_increments(learner: Learner, alpha: float, log: Log, first: int, closing: int) -> None:
+    """The offline update. By first visits, a feature learns only at the first step at which it is on."""
+    for t in range(first, closing):
+        change = alpha * (learner.returns[t] - learner.values[t])
+        features, levels = features_of(log, t)
+        for i in range(len(features)):
+            if learner.first_visit:
+                if learner.visited[features[i]] or levels[i] == 0:
+                    continue
+                learner.visited[features[i]] = True
+            learner.w[features[i]] += change * levels[i]
+    if learner.first_visit:
+        for feature in _features_between(log, first, closing):
+            learner.visited[feature] = False
+
+
+@inlined
+def _redo(learner: Learner, alpha: float, lam: Lambda, log: Log, unsettled: int, t: int, closing: int) -> int:
+    """Redo the updates of rows `unsettled` to t, with λ-returns cut at t + 1. Returns the new `unsettled`."""
+    w, settled, returns = learner.w, learner.settled, learner.returns
+    learner.values[t + 1] = value(w, log, t + 1)  # as held just before that state is reached
+    affected = earliest_affected(lam, learner.gamma, unsettled, t)
+    fill_lambda_returns(returns, lam, learner.values, log, learner.gamma, affected, t + 1)
+    for row in range(unsettled, affected):
+        _update(settled, alpha, returns[row], log, row)
+    for feature in _features_between(log, unsettled, t):
+        w[feature] = settled[feature]
+    for row in range(affected, t + 1):
+        _update(w, alpha, returns[row], log, row)
+    if t + 1 == closing:
+        for feature in _features_between(log, affected, closing):
+            settled[feature] = w[feature]
+    return affected
+
+
+@inlined
+def _features_between(log: Log, first: int, stop: int) -> Any:
+    return log.feature[log.row_start[first] : log.row_start[stop]]
+
+
+@inlined
+def _keep(w: Floats, output: Floats, run: int, setting: int, when: int) -> None:
+    for i in range(output.shape[3]):
+        output[run, setting, when, i] = w[i]

@@ -1,0 +1,144 @@
+"""What every finite task can do: produce episodes under a policy, and give true values."""
+
+from typing import Any
+
+import numpy as np
+
+from tdneuron import checks
+from tdneuron.checks import Floats, Integers
+from tdneuron.episode import Episode
+from tdneuron.errors import InputError
+from tdneuron.jit import kernel
+from tdneuron.tasks.bellman import Bellman
+from tdneuron.tasks.outcomes import END, Outcomes, follow
+from tdneuron.tasks.streams import Streams, draw_action, new_streams
+
+MAX_STEPS = 10_000  # by default, an episode that has not ended is truncated here
+
+
+class FiniteTask:
+    """A `policy` is the action for each state, or a (state, action) array of chances. None is uniform."""
+
+    outcomes: Outcomes
+
+    @property
+    def n_states(self) -> int:
+        return self.outcomes.n_states
+
+    @property
+    def n_actions(self) -> int:
+        return self.outcomes.n_actions
+
+    def sample(
+        self,
+        n_episodes: int,
+        seed: int | None = None,
+        runs: int | None = None,
+        *,
+        policy: Any = None,
+        max_steps: int = MAX_STEPS,
+    ) -> Any:
+        """A list of episodes or, given `runs`, that many independent lists. Each is truncated at `max_steps`."""
+        n_episodes = checks.whole_number("n_episodes", n_episodes, low=1)
+        n_runs = 1 if runs is None else checks.whole_number("runs", runs, low=1)
+        max_steps = checks.whole_number("max_steps", max_steps, low=1)
+        chances, remedy = self._chances(policy), "Use fewer episodes or runs, or lower max_steps."
+        checks.fits_in_memory("Sampling", 24 * max_steps + 600 * n_episodes * n_runs, remedy)
+        states, actions = np.empty((2, max_steps + 1), np.int64)
+        rewards, unchecked = np.empty(max_steps + 1), 0
+
+        def episode(streams: Streams) -> Episode:
+            nonlocal unchecked
+            steps = _walk(self.outcomes, chances, streams, states, actions, rewards)
+            if (unchecked := unchecked + steps) > 10**7:
+                checks.fits_in_memory("Sampling further", 48 * unchecked, remedy)
+                unchecked = 0
+            terminated = bool(states[steps] == END)
+            return Episode(
+                states=states[: steps + (not terminated)],
+                actions=actions[: steps + (not terminated)],
+                rewards=rewards[1 : steps + 1],
+                terminated=terminated,
+                n_states=self.n_states,
+                n_actions=self.n_actions,
+            )
+
+        sampled = [
+            [episode(each) for _ in range(n_episodes)] for each in new_streams(checks.settled(seed), n_runs)
+        ]
+        return sampled[0] if runs is None else sampled
+
+    def true_values(self, gamma: float = 1.0, policy: Any = None) -> Floats:
+        """The value of each state under `policy`."""
+        return self._bellman(gamma).values(self._chances(policy))
+
+    def true_action_values(self, gamma: float = 1.0, policy: Any = None) -> Floats:
+        """The value of each (state, action), with `policy` followed from then on."""
+        return self._bellman(gamma).action_values(self._chances(policy))
+
+    def optimal_action_values(self, gamma: float = 1.0) -> Floats:
+        """The value of each (state, action) under the best policy; at γ = 1, the best whose episodes end."""
+        return self._bellman(gamma).optimal_action_values()
+
+    def _bellman(self, gamma: float) -> Bellman:
+        return Bellman(self.outcomes, checks.number("gamma", gamma, 0, 1))
+
+    def _chances(self, policy: Any) -> Floats:
+        shape = (self.n_states, self.n_actions)
+        if policy is None:
+            return np.full(shape, 1 / self.n_actions)
+        if hasattr(policy, "probabilities"):
+            raise InputError(
+                f"{policy!r} needs values to choose by. Pass policy.probabilities(action_values)."
+            )
+        given = checks.finite_array("policy", policy)
+        if given.shape == shape[:1]:
+            taken = indices_below("policy", given, self.n_actions, "actions")
+            return (taken[:, None] == np.arange(self.n_actions)).astype(float)
+        if given.shape != shape:
+            raise InputError(
+                f"policy has shape {given.shape}; give one action for each of {shape[0]} states, or the "
+                f"chance of each action, shaped {shape}."
+            )
+        check_chances("policy", given)
+        return given / given.sum(axis=1, keepdims=True)
+
+
+def indices_below(name: str, values: Any, count: int, what: str) -> Integers:
+    indices = checks.finite_array(name, values).ravel()
+    if (bad := (indices < 0) | (indices >= count) | (indices % 1 != 0)).any():
+        raise InputError(f"{name} holds {indices[bad][0]:g}, but the {what} are numbered 0 to {count - 1}.")
+    return indices.astype(np.int64)
+
+
+def check_chances(name: str, chances: Floats, remedy: str = "") -> None:
+    """Along the last axis they must sum to 1, as nearly as single precision allows."""
+    if (chances < 0).any():
+        where = np.argwhere(chances < 0)[0].tolist()
+        raise InputError(f"{name}{where} is {chances[tuple(where)]:g}; a probability cannot be negative.")
+    totals = chances.sum(axis=-1, keepdims=True)
+    if (wrong := np.abs(totals - 1) > 1e-6).any():
+        where = np.argwhere(wrong)[0].tolist()
+        raise InputError(
+            f"{name}{where[:-1] or ''} sums to {totals[tuple(where)]:.8g}; its probabilities must sum to 1.{remedy}"
+        )
+
+
+@kernel
+def _walk(
+    outcomes: Outcomes,
+    chances: Floats,
+    streams: Streams,
+    states: Integers,
+    actions: Integers,
+    rewards: Floats,
+) -> int:
+    """Fill in one episode, with each reward beside the state that it led to. Returns the number of steps."""
+    state = action = 0
+    for step in range(len(states)):
+        state, rewards[step] = follow(outcomes, step == 0, state, action, streams)
+        states[step] = state
+        if state == END:
+            break
+        action = actions[step] = draw_action(chances[state], streams)
+    return step

@@ -1,0 +1,116 @@
+"""Episodes from a log with one row for each transition."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tdneuron import checks
+from tdneuron.checks import Floats
+from tdneuron.episode import Episode
+from tdneuron.tables import NOT_AVAILABLE, Table, read_table
+
+COLUMNS = dict.fromkeys(("episode", "state", "reward", "next_state", "terminated"), ())
+
+
+@dataclass(frozen=True)
+class TransitionLog:
+    """`episodes`, whose states and actions count along the labels in `states` and `actions`."""
+
+    episodes: list[Episode]
+    states: list[str]
+    actions: list[str]
+
+    def true_values(self, gamma: float = 1.0) -> Floats:
+        """The values of the Markov chain whose chances are the log's frequencies. Batch TD(0) tends to these."""
+        from tdneuron.tasks.bellman import Bellman
+        from tdneuron.tasks.outcomes import END, tabulate
+
+        left = np.concatenate([each.states[: len(each)] for each in self.episodes])
+        reached = np.concatenate([np.append(each.states, END)[1 : len(each) + 1] for each in self.episodes])
+        rewards = np.concatenate([each.rewards for each in self.episodes])
+        unknown = np.setdiff1d(np.arange(len(self.states)), left)
+        outcomes = tabulate(
+            1,
+            np.ones(len(self.states)),
+            np.append(left, unknown),
+            1.0,
+            np.append(reached, np.full(len(unknown), END)),
+            np.append(rewards, np.zeros(len(unknown))),
+        )
+        return Bellman(outcomes, checks.number("gamma", gamma, 0, 1)).values(np.ones((len(self.states), 1)))
+
+
+def read_transitions(source: Any) -> TransitionLog:
+    """Read a CSV file or data frame with the columns episode, state, reward, next_state and terminated.
+
+    `truncated` and `action` are optional, and states and actions are any labels. If both flags are set,
+    termination wins. An episode whose last row has neither is truncated. The log does not say which action
+    would have followed a truncation, so such an episode repeats its last one.
+    """
+    table = read_table(source, COLUMNS, text=("episode", "state", "next_state", "action"))
+    episode = pd.factorize(_labels(table, "episode"))[0]
+    order = np.argsort(episode, kind="stable")  # rows of parallel environments may be interleaved
+    table, episode = Table(table.cells.iloc[order], table.source, table.unit), episode[order]
+    rewards, terminated = table.numbers(table.column("reward")), table.flags(table.column("terminated"))
+    truncated = table.flags(heading) if (heading := table.find("truncated")) else np.zeros(len(table), bool)
+
+    left, reached = _labels(table, "state"), _labels(table, "next_state", may_be_blank=terminated)
+    unnamed = terminated & pd.Series(reached).isin(NOT_AVAILABLE).to_numpy()
+    numbered, states = _numbered(np.concatenate([left, np.where(unnamed, left, reached)]))
+    state, next_state = numbered.reshape(2, -1)
+    action, actions = _numbered(_labels(table, "action")) if table.find("action") else (None, [])
+
+    goes_on = np.append(episode[1:] == episode[:-1], False)
+    if (early := goes_on & (terminated | truncated)).any():
+        raise table.error(
+            early.argmax() + 1,
+            "its episode has already ended. Number each episode apart, with its rows in order.",
+        )
+    if (broken := goes_on & (next_state != np.roll(state, -1))).any():
+        row = broken.argmax() + 1
+        raise table.error(
+            row,
+            f"state is {left[row]!r}, but the episode's previous row led to {reached[row - 1]!r}. "
+            "Put the rows in order, with none missing.",
+        )
+
+    def episode_of(first: int, last: int) -> Episode:
+        rows, cut = slice(first, last + 1), int(not terminated[last])
+        return Episode(
+            states=np.append(state[rows], next_state[last : last + cut]),
+            actions=None if action is None else np.append(action[rows], action[last : last + cut]),
+            rewards=rewards[rows],
+            terminated=not cut,
+            n_states=len(states),
+            n_actions=len(actions) or None,
+        )
+
+    lasts = np.flatnonzero(~goes_on)
+    return TransitionLog(list(map(episode_of, [0, *(lasts[:-1] + 1)], lasts)), states, actions)
+
+
+def _labels(table: Table, name: str, may_be_blank: Any = False) -> Any:
+    labels = table.text(table.column(name))
+    if (blank := (labels == "") & ~np.asarray(may_be_blank)).any():
+        raise table.error(blank.argmax(), f"{name} is empty. Fill it in, or delete the row.")
+    return labels
+
+
+def _numbered(labels: Any) -> tuple[Any, list[str]]:
+    """Each label's place among the distinct ones, with numbers in numerical order."""
+    codes, distinct = pd.factorize(labels)
+    names = list(distinct)
+    # A column of whole numbers with a blank in it is often saved as 4.0, beside 4 in another.
+    if all(re.fullmatch(r"-?\d+([.,]0+)?", name) for name in names) and any(name.isdigit() for name in names):
+        names = [re.sub(r"[.,]0+$", "", name) for name in names]
+
+    def natural(name: str) -> tuple[Any, ...]:
+        if re.fullmatch(r"-?\d+(\.\d+)?", name):
+            return (0, float(name), name)
+        return (1, [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name)
+
+    place = {name: k for k, name in enumerate(sorted(set(names), key=natural))}
+    return np.array([place[name] for name in names])[codes], list(place)
