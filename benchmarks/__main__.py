@@ -13,6 +13,7 @@ BENCHMARKS: dict[str, tuple[Any, ...]] = {
     "table-19": ("sweeps.run", "table", 19, 100),
     "table-1000": ("sweeps.run", "table", 1000, 5),
     "three-factor": ("three_factor.against_brian2", 1000, 0.1),
+    "three-factor-poisson-groups": ("three_factor.with_poisson_groups",),
     "three-factor-1ms": ("three_factor.against_brian2", 1000, 1.0),
     "three-factor-nest": ("three_factor.against_nest", 1000),
     "three-factor-million": ("three_factor.against_brian2", 10_000, 0.1),

@@ -47,9 +47,11 @@ def beyond(weights: Floats, possible: Floats, reach: Floats) -> NDArray[np.bool_
     """Whether weights, shaped (run, setting, feature, action), make values that no return explains."""
     with np.errstate(all="ignore"):
         values = weights if (reach == 1).all() else weights * reach[:, None]
-        largest = np.maximum(values.max(axis=(2, 3)), -values.min(axis=(2, 3)))
         # With nothing to earn, a user's own equations may still move the weights.
-        return ~(largest <= MARGIN * np.where(possible > 0, possible, 1))
+        limit = MARGIN * np.where(possible > 0, possible, 1)
+        if -limit.min() <= values.min() and values.max() <= limit.min():  # quicker than a test of each
+            return np.zeros(limit.shape, bool)
+        return ~(np.maximum(values.max(axis=(2, 3)), -values.min(axis=(2, 3))) <= limit)
 
 
 def report(diverged: NDArray[np.bool_], grid: Grid, is_sweep: bool) -> None:

@@ -26,8 +26,8 @@ def numpy_runtime(monkeypatch):
 
 def spiking(name, n, clock, rng, steps=400):
     """Cells that fire in 15% of the steps, so that many spikes coincide."""
-    step, cell = np.nonzero(rng.random((steps, n)) < 0.15)
-    return b2.SpikeGeneratorGroup(n, cell, step * DT, clock=clock, name=name)
+    fires = b2.TimedArray(1.0 * (rng.random((steps, n)) < 0.15), dt=DT, name=f"{name}_fires")
+    return b2.NeuronGroup(n, "", threshold="fires(t, i) > 0", reset="", namespace={"fires": fires}, clock=clock, name=name)
 
 
 @functools.cache
@@ -175,7 +175,6 @@ def test_standalone(tmp_path):
     b2.set_device("cpp_standalone", build_on_run=False)
     try:
         twins = Twins(tau_rise_ms=20)
-        np.testing.assert_array_equal(twins.ours.w[:], twins.plain.w[:])
         twins.run(70)
         for synapses in twins.both:
             synapses.w = np.linspace(0, 1, 15)

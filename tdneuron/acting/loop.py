@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from tdneuron.acting.policies import weigh
 from tdneuron.checks import Floats, Integers
 from tdneuron.jit import inlined, kernel
-from tdneuron.tabular.backward import Learner, evaluate, forget, learn
-from tdneuron.tabular.table import Active, Table, decay_traces, read_value, set_weights, weight
+from tdneuron.tabular.backward import UNDISTURBED, Learner, forget, learn
+from tdneuron.tabular.table import Active, Table, read_value, set_weights, weight
 from tdneuron.tasks.features import STATES, Encoder, encode
 from tdneuron.tasks.outcomes import END, Outcomes, follow
 from tdneuron.tasks.streams import Streams, draw_action
@@ -104,7 +104,8 @@ def play(
         for choosing in (not agent.acts_after_update, agent.acts_after_update):
             if choosing and ending != TERMINATED:
                 if table is not None:
-                    _read_values(table, learner, _features(log, row), agent.values)
+                    for each in range(len(agent.values)):
+                        agent.values[each] = read_value(table, _features(log, row), each)
                 for value in agent.values:
                     blown |= not math.isfinite(value)
                 weigh(agent.softmax, agent.randomness, agent.values)
@@ -124,7 +125,7 @@ def play(
             episode, step, total, payoff, largest = episode + 1, 0, 0.0, 0.0, 0.0
     if table is not None:
         for i in range(len(agent.weights)):
-            agent.weights[i] = weight(table, i, 0)
+            agent.weights[i] = weight(table, i)
 
 
 @kernel
@@ -164,15 +165,6 @@ def _features(log: Log, row: int) -> Active:
 
 
 @inlined
-def _read_values(table: Table, learner: Learner, x: Active, values: Floats) -> None:
-    for action in range(len(values)):
-        read_value(table, x, action, values[action : action + 1])
-
-
-@inlined
 def _update(table: Table, learner: Learner, log: Log, left: int, reached: int, lam: float) -> None:
     x, action, next_x = _features(log, left), log.action[left], _features(log, reached)
-    on_course = evaluate(table, learner, x, action, log.reward[reached], next_x, log.action[reached])
-    learn(table, learner, x, action, lam, 1.0)
-    if not on_course:
-        decay_traces(table, 0.0)
+    learn(table, learner, x, action, log.reward[reached], next_x, log.action[reached], lam, UNDISTURBED)

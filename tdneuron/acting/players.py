@@ -92,7 +92,7 @@ class Players:
 
     def learn_on_table(self) -> None:
         game = self.game
-        table = new_table(*game.initial_weights.shape, n_lanes=1, offline=False)
+        table = new_table(*game.initial_weights.shape)
         for k in range(len(game)):
             if isinstance(game.task, FiniteTask) and not game.keeps_episodes:
                 loop.play_through(*self._arguments(k, table))

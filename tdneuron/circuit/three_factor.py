@@ -14,7 +14,7 @@ from brian2.equations.unitcheck import check_units_statements
 from brian2.groups.group import CodeRunner
 from brian2.parsing.expressions import parse_expression_dimensions
 from brian2.units.fundamentalunits import DIMENSIONLESS
-from brian2.utils.stringtools import get_identifiers
+from brian2.utils.stringtools import get_identifiers, word_substitute
 
 from tdneuron.circuit import three_factor_integration as integration
 from tdneuron.circuit import three_factor_model as models
@@ -31,7 +31,7 @@ from tdneuron.circuit.three_factor_chain import (
     stored,
 )
 from tdneuron.circuit.three_factor_signals import STDP, describe, duration, quantity, signal_of, whole_group
-from tdneuron.circuit.three_factor_variables import SettableExpression
+from tdneuron.circuit.three_factor_variables import MonitorableIndex, SettableExpression
 from tdneuron.errors import InputError
 
 # With traces this fast, folding costs more than advancing every synapse.
@@ -113,6 +113,7 @@ class ThreeFactorSynapses(b2.Synapses):
             name=name,
             **options,
         )
+        self.variables.default_index = MonitorableIndex(self.variables.default_index)
         self._schedule(fold_steps)
         with suppress(KeyError):  # a name that the run's namespace will supply
             self._check_units({})
@@ -291,6 +292,7 @@ class ThreeFactorSynapses(b2.Synapses):
         for stage in self._replaced:
             checked[f"d{stage}/dt"] = f"{stage} += dt*({self._own_model[stage].expr.code})"
         for label, code in checked.items():
+            code = word_substitute(code, {stage: stored(stage) for stage in self._chain.stages})
             with _blame(label):
                 _, known, unknown = analyse_identifiers(code, self.variables)
                 variables = self.resolve_all(known | unknown, run_namespace, user_identifiers=set())
@@ -302,7 +304,7 @@ def _blame(label: str) -> Iterator[None]:
     try:
         yield
     except b2.DimensionMismatchError as error:
-        raise InputError(f"{label}: the units do not agree. {error}") from None
+        raise InputError(f"{label}: the units do not agree. {str(error).replace('_stored', '')}") from None
     except SyntaxError as error:
         raise InputError(f"{label}: Brian2 cannot read this ({error.msg}).") from None
 

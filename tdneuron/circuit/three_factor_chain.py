@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from brian2.parsing.statements import parse_statement
+from brian2.utils.stringtools import word_substitute
 
 from tdneuron.circuit import factored
 from tdneuron.errors import InputError
@@ -66,7 +67,8 @@ class Chain:
                 lines.append(
                     self.assign(name, value if operator == "=" else f"{name} {operator[:-1]} ({value})")
                 )
-        return "\n".join(lines)
+        # Written out, since Brian2 can evaluate a subexpression before an event-driven update changes it.
+        return word_substitute("\n".join(lines), {stage: f"({self.value(stage)})" for stage in self.stages})
 
 
 class FactoredChain(Chain):

@@ -24,7 +24,8 @@ from tdneuron.circuit.three_factor_chain import (
     yielded,
 )
 
-MOST_STEPS_BETWEEN_FOLDS = 2**14
+# Brian2 rounds the end of a run to any tick within 1e-4 of a clock's period, so a slower one could cut it short.
+MOST_STEPS_BETWEEN_FOLDS = 2**13
 
 
 @dataclass(frozen=True)
@@ -102,20 +103,6 @@ def on_spikes(cells: Any, spiking: Any, code: str, name: str) -> CodeRunner:
     )
 
 
-class FoldClock(b2.Clock):
-    """A slow clock that does not end a run early.
-
-    Brian2 rounds the end of a run to a tick within 1e-4 of a period, which here can be whole time steps.
-    """
-
-    def __init__(self, fast: Any, steps: int, name: str) -> None:
-        self._tolerance = b2.Clock.epsilon_dt / steps
-        super().__init__(fast.dt * steps, name=name)
-
-    def _calc_timestep(self, target_t: float) -> np.int64:
-        return np.int64(np.ceil(target_t / self.dt_ - self._tolerance))
-
-
 class Folder(CodeRunner):
     """Moves the cells' numbers into the synapses, and starts them again.
 
@@ -124,7 +111,7 @@ class Folder(CodeRunner):
     """
 
     def __init__(self, synapses: Any, cells: Any, chain: FactoredChain, steps: int) -> None:
-        clock = FoldClock(synapses.clock, steps, f"{synapses.name}_fold_clock")
+        clock = b2.Clock(synapses.clock.dt * steps, name=f"{synapses.name}_fold_clock")
         super().__init__(synapses, "stateupdate", chain.fold(), clock=clock, name=f"{synapses.name}_fold")
         self._cells = cells
         self._at_rest = dict.fromkeys(chain.decays(), 1) | dict.fromkeys(chain.yields(), 0)

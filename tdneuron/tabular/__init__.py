@@ -23,7 +23,7 @@ class Tabular(Model):
         return outputs
 
     def cost(self, size: Size) -> Cost:
-        per_row = size.active * (30e-9 + 2e-9 * size.settings)
+        per_row = (8e-9 + 3e-9 * size.active) * (1 + size.settings / 8)
         return Cost(1e-4 + size.runs * size.rows * per_row + 5e-9 * size.synapses, 8 * size.synapses)
 
     def refusal(self, rule: Rule, intervened: bool) -> str | None:

@@ -1,6 +1,6 @@
 """The backward views: TD(λ), Sarsa(λ), Watkins's Q(λ) and their true online forms, one step at a time.
 
-Prediction is control with a single action. `k` counts the lanes of the table.
+Prediction is control with a single action.
 """
 
 from typing import Any, NamedTuple
@@ -11,12 +11,13 @@ from tdneuron.checks import Floats
 from tdneuron.greedy import TIE
 from tdneuron.jit import inlined
 from tdneuron.rules import AsymmetricTD, BackwardView
+from tdneuron.tabular.lanes import filled, get, if_less, lane, like, put, zeros
 from tdneuron.tabular.table import (
     Active,
+    Number,
     Table,
     clear_traces_of,
     decay_traces,
-    lanes,
     move_along_features,
     move_along_traces,
     raise_traces,
@@ -25,9 +26,13 @@ from tdneuron.tabular.table import (
 )
 
 
-class Learner(NamedTuple):
-    """A rule's settings, and room for what each step works out. Arrays have one number a lane."""
+UNDISTURBED = (1.0, 0.0, 1.0)  # an intervention's error_gain, error_offset and plasticity
 
+
+class Learner(NamedTuple):
+    """A rule's settings. Each array holds one number for each lane."""
+
+    n_lanes: int
     alpha: Floats
     gamma: float
     replacing: bool
@@ -39,92 +44,90 @@ class Learner(NamedTuple):
     negative_rate: Floats
     lowest_error: float
     highest_error: float
-    value: Floats
-    next_value: Floats
-    expected: Floats  # the present state's value, as it was on arrival
-    delta: Floats
-    rise: Floats
-    change: Floats
+    old_value: Floats  # the present state's value, as it was on arrival
 
 
-def new_learner(rule: BackwardView, settings: dict[str, Any]) -> Learner:
+def new_learner(rule: BackwardView, settings: dict[str, Any], wide: bool = False) -> Learner:
     """One lane for each of `settings`, which must share γ. Off-policy rules take a single lane."""
-    alpha = np.array(settings["alpha"], float)
     low, high = rule.error_range if isinstance(rule, AsymmetricTD) else (-np.inf, np.inf)
     return Learner(
-        alpha,
-        float(settings["gamma"][0]),
-        rule.trace == "replacing",
-        rule.trace == "dutch",
-        rule.clear_other_actions,
-        rule.true_online,
-        rule.off_policy,
-        isinstance(rule, AsymmetricTD),
-        np.array(settings.get("negative_rate", np.ones_like(alpha)), float),
-        low,
-        high,
-        *np.ones((6, len(alpha))),
+        n_lanes=len(settings["alpha"]),
+        alpha=filled(settings["alpha"], wide),
+        gamma=float(settings["gamma"][0]),
+        replacing=rule.trace == "replacing",
+        dutch=rule.trace == "dutch",
+        clear_other_actions=rule.clear_other_actions,
+        true_online=rule.true_online,
+        off_policy=rule.off_policy,
+        asymmetric=isinstance(rule, AsymmetricTD),
+        negative_rate=filled(settings.get("negative_rate", ()), wide),
+        lowest_error=low,
+        highest_error=high,
+        old_value=zeros(1, wide),
     )
 
 
 @inlined
-def evaluate(
-    table: Table, learner: Learner, x: Active, action: int, reward: float, next_x: Active, next_action: int
-) -> bool:
-    """δ = R + γ Q(S′, A′) - Q(S, A), or with max Q(S′, ·) off policy. Returns whether traces may go on."""
-    value, next_value, on_course = learner.value, learner.next_value, True
-    read_value(table, x, action, value)
+def learn(
+    table: Table,
+    learner: Learner,
+    x: Active,
+    action: int,
+    reward: float,
+    next_x: Active,
+    next_action: int,
+    lam: float,
+    intervention: tuple[float, float, float],
+) -> tuple[Number, Number]:
+    """Learn from one transition. Returns its δ, and the value of what was left."""
+    alpha, gamma = get(learner.alpha, 0), learner.gamma
+    error_gain, error_offset, plasticity = intervention
+
+    value, next_value, greedy = read_value(table, x, action), read_value(table, next_x, next_action), True
     if learner.off_policy:
-        best, largest, taken = -np.inf, 0.0, 0.0
-        for other in range(table.n_actions):
-            read_value(table, next_x, other, next_value)
-            best, largest = max(best, next_value[0]), max(largest, abs(next_value[0]))
-            if other == next_action:
-                taken = next_value[0]
-        next_value[0], on_course = best, best - taken <= TIE * (1 + largest)
-    else:
-        read_value(table, next_x, next_action, next_value)
-    for k in lanes(table):
-        learner.delta[k] = reward + learner.gamma * next_value[k] - value[k]
-    return on_course
+        best, greedy = _best_value(table, next_x, lane(next_value, 0))
+        next_value = like(table.base, best)
+    delta = error_gain * (reward + gamma * next_value - value) + error_offset
 
-
-@inlined
-def learn(table: Table, learner: Learner, x: Active, action: int, lam: float, plasticity: float) -> None:
-    """z = γλ z + x, by the kind of trace; then w += α δ z."""
-    alpha, delta, rise, change = learner.alpha, learner.delta, learner.rise, learner.change
-    decay_traces(table, learner.gamma * lam)
+    decay_traces(table, gamma * lam)
+    rise = like(table.base, 1.0)
     if learner.replacing:
         for other in range(table.n_actions):
             if other == action or learner.clear_other_actions:
                 clear_traces_of(table, x, other)
     if learner.dutch:
-        read_overlap(table, x, action, rise)
-        for k in lanes(table):
-            rise[k] = 1 - alpha[k] * rise[k]
+        rise = 1.0 - alpha * read_overlap(table, x, action)
     raise_traces(table, x, action, rise)
 
-    for k in lanes(table):
-        change[k] = plasticity * alpha[k] * delta[k]
+    rate = plasticity * alpha
     if learner.asymmetric:
-        for k in lanes(table):
-            delta[k] = min(max(delta[k], learner.lowest_error), learner.highest_error)
-            change[k] = plasticity * alpha[k] * delta[k] * (learner.negative_rate[k] if delta[k] < 0 else 1)
-    move_along_traces(table, change)
+        delta = if_less(delta, learner.lowest_error, learner.lowest_error, delta)
+        delta = if_less(learner.highest_error, delta, learner.highest_error, delta)
+        rate *= if_less(delta, 0.0, get(learner.negative_rate, 0), 1.0)
+    move_along_traces(table, rate * delta)
 
     if learner.true_online:  # w += α (V - V_old) (z - x); in an episode's first step, z = x
-        for k in lanes(table):
-            change[k] = alpha[k] * (learner.value[k] - learner.expected[k])
-            learner.expected[k] = learner.next_value[k]
-        move_along_traces(table, change)
-        for k in lanes(table):
-            change[k] = -change[k]
-        move_along_features(table, x, action, change)
+        drift = alpha * (value - get(learner.old_value, 0))
+        move_along_traces(table, drift)
+        move_along_features(table, x, action, 0.0 - drift)
+        put(learner.old_value, 0, next_value)
+    if not greedy:
+        table.scale[0] = 0.0  # the next decay clears the traces
+    return delta, value
+
+
+@inlined
+def _best_value(table: Table, x: Active, taken: float) -> tuple[float, bool]:
+    """max Q(S′, ·), and whether an action whose value is `taken` is greedy."""
+    best, largest = -np.inf, 0.0
+    for action in range(table.n_actions):
+        value = lane(read_value(table, x, action), 0)
+        best, largest = max(best, value), max(largest, abs(value))
+    return best, best - taken <= TIE * (1 + largest)
 
 
 @inlined
 def forget(table: Table, learner: Learner) -> None:
     """Clear the traces, as an episode ends."""
     decay_traces(table, 0.0)
-    for k in lanes(table):
-        learner.expected[k] = 0.0
+    put(learner.old_value, 0, 0.0)

@@ -12,10 +12,11 @@ from tdneuron.episode import INTERVENTIONS
 from tdneuron.jit import inlined, kernel
 from tdneuron.model import Job
 from tdneuron.rules import BackwardView, VariableLambda
-from tdneuron.tabular.backward import Learner, evaluate, forget, learn, new_learner
-from tdneuron.tabular.table import Active, Table, decay_traces, lanes, new_table, release, set_weights, weight
+from tdneuron.tabular.backward import UNDISTURBED, Learner, forget, learn, new_learner
+from tdneuron.tabular.lanes import WIDTH, lane
+from tdneuron.tabular.table import Active, Number, Table, new_table, release, set_weights, weight
 
-MAX_LANES = 64
+MAX_WIDE_ENTRIES = 500_000
 
 
 class Log(NamedTuple):
@@ -70,11 +71,14 @@ def replay(job: Job, rule: BackwardView, arrays: dict[str, Floats]) -> None:
     """Fill `arrays`, the outputs of the job."""
     batch, log, outputs = job.batch, log_of(job.batch), outputs_of(arrays)
     lam_of_row = batch.lambda_per_row(rule.lam) if isinstance(rule.lam, VariableLambda) else np.empty(0)
-    for block in _blocks(job.settings, 1 if rule.off_policy else MAX_LANES):
+    entries = job.initial_weights.size
+    wide = len(job.settings["alpha"]) > 1 and entries <= MAX_WIDE_ENTRIES and not rule.off_policy
+    if wide and not batch.one_hot:  # with many features on, idle lanes are no longer free
+        wide = next(_blocks(job.settings, WIDTH)).stop > 2
+    table = new_table(batch.n_features, batch.n_actions, rule.update == "episode", wide)
+    for block in _blocks(job.settings, WIDTH if wide else 1):
         settings = {name: values[block] for name, values in job.settings.items()}
-        learner = new_learner(rule, settings)
-        table = new_table(batch.n_features, batch.n_actions, len(learner.alpha), rule.update == "episode")
-        lam = float(settings["lam"][0]) if "lam" in settings else 0.0
+        learner, lam = new_learner(rule, settings, wide), float(settings.get("lam", [0])[0])
         _replay(table, learner, log, job.initial_weights.ravel(), lam, lam_of_row, outputs, block.start)
 
 
@@ -101,41 +105,43 @@ def _replay(
 ) -> None:
     for run in range(len(log.run_start) - 1):
         set_weights(table, initial_weights)
-        step = 0
+        step, whose = 0, (run, first_setting, learner.n_lanes)
         for episode in range(log.run_start[run], log.run_start[run + 1]):
             first, closing = log.episode_start[episode], log.episode_start[episode + 1] - 1
-            for t in range(first, closing):
-                x, action, next_x = features_of(log, t), log.action[t], features_of(log, t + 1)
-                on_course = evaluate(table, learner, x, action, log.reward[t], next_x, log.action[t + 1])
-                plasticity = _intervene(table, learner, log, t) if len(log.plasticity) else 1.0
-                learn(table, learner, x, action, lam_of_row[t] if len(lam_of_row) else lam, plasticity)
-                if not on_course:
-                    decay_traces(table, 0.0)
-                if t + 1 == closing:
-                    forget(table, learner)
-                    if table.offline:
-                        release(table, log.feature[log.row_start[first] : log.row_start[closing]])
+            next_x, next_action = features_of(log, first), log.action[first]
+            for row in range(first, closing):
+                t, arrival = np.uint64(row), np.uint64(row + 1)
+                x, action, next_x, next_action = next_x, next_action, features_of(log, arrival), log.action[arrival]
+                intervention = UNDISTURBED
+                if len(log.plasticity):
+                    intervention = (log.error_gain[t], log.error_offset[t], log.plasticity[t])
+                lam_now = lam_of_row[t] if len(lam_of_row) else lam
+                delta, value = learn(
+                    table, learner, x, action, log.reward[t], next_x, next_action, lam_now, intervention
+                )
                 if len(outputs.td_error):
-                    for k in lanes(table):
-                        outputs.td_error[run, first_setting + k, step, 0] = learner.delta[k]
+                    _keep(delta, outputs.td_error, whose, step, 0)
                 if len(outputs.value):
-                    for k in lanes(table):
-                        outputs.value[run, first_setting + k, step, 0] = learner.value[k]
-                _keep_weights(table, outputs.step_weights, run, first_setting, step)
+                    _keep(value, outputs.value, whose, step, 0)
+                if len(outputs.step_weights):
+                    _keep_weights(table, outputs.step_weights, whose, step)
                 step += 1
-            _keep_weights(table, outputs.episode_weights, run, first_setting, episode - log.run_start[run])
-        _keep_weights(table, outputs.weights, run, first_setting, np.int64(0))
+            forget(table, learner)
+            if table.offline:
+                release(table, log.feature[log.row_start[first] : log.row_start[closing]])
+                _keep_weights(table, outputs.step_weights, whose, step - 1)
+            _keep_weights(table, outputs.episode_weights, whose, episode - log.run_start[run])
+        _keep_weights(table, outputs.weights, whose, np.int64(0))
 
 
 @inlined
-def _intervene(table: Table, learner: Learner, log: Log, t: int) -> float:
-    for k in lanes(table):
-        learner.delta[k] = log.error_gain[t] * learner.delta[k] + log.error_offset[t]
-    return log.plasticity[t]
+def _keep(number: Number, output: Floats, whose: tuple[int, int, int], when: int, i: int) -> None:
+    run, first_setting, n_lanes = whose
+    for k in range(n_lanes):
+        output[run, first_setting + k, when, i] = lane(number, k)
 
 
 @inlined
-def _keep_weights(table: Table, output: Floats, run: int, first_setting: int, when: int) -> None:
-    for k in lanes(table):
-        for i in range(output.shape[3]):
-            output[run, first_setting + k, when, i] = weight(table, i, k)
+def _keep_weights(table: Table, output: Floats, whose: tuple[int, int, int], when: int) -> None:
+    for i in range(output.shape[3]):
+        _keep(weight(table, i), output, whose, when, i)

@@ -4,9 +4,9 @@ Decaying every trace, and moving every weight along its trace, are each one oper
 
     z = trace * scale            w = base + trace * credit
 
-(Wiering and Schmidhuber, 1998). `settle` writes the shared numbers into the entries whose traces are alive.
+(Wiering and Schmidhuber, 1998). `_settle` writes the shared numbers into the entries whose traces are alive.
 
-A table holds several *lanes*: learners that see the same features and decay, and differ in α.
+A wide table has several lanes: learners that see the same features and decay, and differ in α.
 Arguments named `x` are a pair of arrays: the features that are on, and their levels.
 """
 
@@ -16,54 +16,42 @@ import numpy as np
 
 from tdneuron.checks import Floats, Integers
 from tdneuron.jit import inlined
+from tdneuron.tabular.lanes import get, like, put, zeros
 
-SETTLE_BELOW = 2.0**-6  # rounding error grows as 1/scale
+SETTLE_BELOW = 2.0**-10  # rounding error grows as 1/scale
 NEGLIGIBLE = 2.0**-56  # a trace this far below its last rise no longer changes a weight
 
 Active = tuple[Any, Floats]
+Number = Any  # a float, or one for each lane
 
 
 class Table(NamedTuple):
-    base: Floats  # (feature × action, lane), as are `trace` and `held`
+    base: Floats  # for each entry, a pair of a feature and an action, as are `trace` and `held`
     trace: Floats
     held: Floats  # offline, the weights as the episode began
-    credit: Floats
-    scale: Floats  # one number
+    credit: Floats  # one number
+    scale: Floats  # one number, shared by the lanes
     alive: Integers  # the entries with a trace
     n_alive: Integers  # one number
     fade: Floats  # how far each entry's trace has decayed since it last rose; 0 if it is not alive
     n_actions: int
     offline: bool
-    n_lanes: int | None  # None for a single lane, which compiles to loops over features alone
 
 
-def new_table(n_features: int, n_actions: int, n_lanes: int, offline: bool) -> Table:
+def new_table(n_features: int, n_actions: int, offline: bool = False, wide: bool = False) -> Table:
     entries = n_features * n_actions
     return Table(
-        base=np.zeros((entries, n_lanes)),
-        trace=np.zeros((entries, n_lanes)),
-        held=np.zeros((entries if offline else 0, n_lanes)),
-        credit=np.zeros(n_lanes),
+        base=zeros(entries, wide),
+        trace=zeros(entries, wide),
+        held=zeros(entries if offline else 0, wide),
+        credit=zeros(1, wide),
         scale=np.ones(1),
         alive=np.zeros(entries, np.int64),
         n_alive=np.zeros(1, np.int64),
         fade=np.zeros(entries),
         n_actions=n_actions,
         offline=offline,
-        n_lanes=n_lanes if n_lanes > 1 else None,
     )
-
-
-@inlined
-def _count(n_lanes: int | None) -> int:
-    if n_lanes is None:
-        return 1
-    return n_lanes
-
-
-@inlined
-def lanes(table: Table) -> range:
-    return range(_count(table.n_lanes))
 
 
 @inlined
@@ -75,58 +63,58 @@ def entry(table: Table, feature: int, action: int) -> Any:
 def set_weights(table: Table, weights: Floats) -> None:
     """Give every lane these weights, one for each entry. No trace may be alive."""
     for i in range(len(weights)):
-        for k in lanes(table):
-            table.base[i, k] = weights[i]
-            if table.offline:
-                table.held[i, k] = weights[i]
+        put(table.base, i, weights[i])
+        put(table.trace, i, 0.0)  # a learner that diverged leaves NaN
+        if table.offline:
+            put(table.held, i, weights[i])
 
 
 @inlined
-def weight(table: Table, i: int, k: int) -> float:
+def weight(table: Table, i: int) -> Number:
     if table.offline:
-        return table.held[i, k]
-    return table.base[i, k] + table.trace[i, k] * table.credit[k]
+        return get(table.held, i)
+    return get(table.base, i) + get(table.trace, i) * get(table.credit, 0)
 
 
 @inlined
-def read_value(table: Table, x: Active, action: int, value: Floats) -> None:
-    """value = w·x"""
+def read_value(table: Table, x: Active, action: int) -> Number:
+    """w·x"""
     features, levels = x
-    for k in lanes(table):
-        value[k] = 0.0
+    value = like(table.base, 0.0)
     for n in range(len(features)):
-        i, level = entry(table, features[n], action), levels[n]
-        for k in lanes(table):
-            value[k] += level * weight(table, i, k)
+        value += levels[n] * weight(table, entry(table, features[n], action))
+    return value
 
 
 @inlined
-def read_overlap(table: Table, x: Active, action: int, overlap: Floats) -> None:
-    """overlap = z·x"""
+def read_overlap(table: Table, x: Active, action: int) -> Number:
+    """z·x"""
     features, levels = x
-    for k in lanes(table):
-        overlap[k] = 0.0
+    overlap = like(table.base, 0.0)
     for n in range(len(features)):
-        i, level = entry(table, features[n], action), levels[n] * table.scale[0]
-        for k in lanes(table):
-            overlap[k] += level * table.trace[i, k]
+        overlap += levels[n] * get(table.trace, entry(table, features[n], action))
+    return overlap * table.scale[0]
 
 
 @inlined
-def raise_traces(table: Table, x: Active, action: int, rise: Floats) -> None:
+def raise_traces(table: Table, x: Active, action: int, rise: Number) -> None:
     """z += rise x"""
     features, levels = x
-    magnify = 1 / table.scale[0]
+    magnify, credit = 1 / table.scale[0], get(table.credit, 0)
     for n in range(len(features)):
-        i, level = entry(table, features[n], action), levels[n] * magnify
+        i, jump = entry(table, features[n], action), rise * (levels[n] * magnify)
         if table.fade[i] == 0:
             table.alive[table.n_alive[0]] = i
             table.n_alive[0] += 1
         table.fade[i] = magnify
-        for k in lanes(table):
-            jump = rise[k] * level
-            table.trace[i, k] += jump
-            table.base[i, k] -= jump * table.credit[k]
+        put(table.trace, i, get(table.trace, i) + jump)
+        put(table.base, i, get(table.base, i) - jump * credit)
+
+
+@inlined
+def _scale_trace(table: Table, i: int, factor: float) -> None:
+    put(table.base, i, get(table.base, i) + get(table.trace, i) * get(table.credit, 0))
+    put(table.trace, i, get(table.trace, i) * factor)
 
 
 @inlined
@@ -134,11 +122,8 @@ def clear_traces_of(table: Table, x: Active, action: int) -> None:
     """z = 0 for the features that are on"""
     features, levels = x
     for n in range(len(features)):
-        i = entry(table, features[n], action)
         if levels[n] != 0:
-            for k in lanes(table):
-                table.base[i, k] += table.trace[i, k] * table.credit[k]
-                table.trace[i, k] = 0.0
+            _scale_trace(table, entry(table, features[n], action), 0.0)
 
 
 @inlined
@@ -154,37 +139,28 @@ def _settle(table: Table) -> None:
     scale, n_alive = table.scale[0], 0
     for n in range(table.n_alive[0]):
         i = np.uint64(table.alive[n])
-        table.fade[i] *= scale
-        keep = scale
-        if table.fade[i] < NEGLIGIBLE:
-            table.fade[i] = keep = 0.0
-        else:
-            table.alive[n_alive] = i
-            n_alive += 1
-        for k in lanes(table):
-            table.base[i, k] += table.trace[i, k] * table.credit[k]
-            table.trace[i, k] *= keep
+        lives = table.fade[i] * scale >= NEGLIGIBLE
+        table.fade[i] *= scale * lives
+        table.alive[n_alive] = i
+        n_alive += lives
+        _scale_trace(table, i, scale * lives)
     table.n_alive[0], table.scale[0] = n_alive, 1.0
-    for k in lanes(table):
-        table.credit[k] = 0.0
+    put(table.credit, 0, 0.0)
 
 
 @inlined
-def move_along_traces(table: Table, amount: Floats) -> None:
+def move_along_traces(table: Table, amount: Number) -> None:
     """w += amount z"""
-    scale = table.scale[0]
-    for k in lanes(table):
-        table.credit[k] += amount[k] * scale
+    put(table.credit, 0, get(table.credit, 0) + amount * table.scale[0])
 
 
 @inlined
-def move_along_features(table: Table, x: Active, action: int, amount: Floats) -> None:
+def move_along_features(table: Table, x: Active, action: int, amount: Number) -> None:
     """w += amount x"""
     features, levels = x
     for n in range(len(features)):
-        i, level = entry(table, features[n], action), levels[n]
-        for k in lanes(table):
-            table.base[i, k] += amount[k] * level
+        i = entry(table, features[n], action)
+        put(table.base, i, get(table.base, i) + amount * levels[n])
 
 
 @inlined
@@ -193,5 +169,4 @@ def release(table: Table, features: Any) -> None:
     for feature in features:
         for action in range(table.n_actions):
             i = entry(table, feature, action)
-            for k in lanes(table):
-                table.held[i, k] = table.base[i, k]
+            put(table.held, i, get(table.base, i))

@@ -1,0 +1,145 @@
+"""Several learners in step, as one Numba value with a *lane* for each.
+
+`get` reads a float from a narrow array, and WIDTH lanes from a wide one. Arithmetic works on either, so the
+textbook's formulas are written once and compile both ways. Loops over lanes would be several times slower,
+since their numbers could not stay in registers.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from tdneuron.checks import Floats
+
+WIDTH = 16
+VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+
+
+def zeros(length: int, wide: bool) -> Floats:
+    if not wide:
+        return np.zeros(length)
+    room = np.zeros(length * WIDTH + 8)
+    start = -room.ctypes.data % 64 // 8  # a vector that straddles two cache lines is slow
+    return room[start : start + length * WIDTH].reshape(length, WIDTH)
+
+
+def filled(values: Any, wide: bool) -> Floats:
+    """An array of length 1, with one of `values` in each lane. Spare lanes hold 0."""
+    array = zeros(1, wide)
+    array.reshape(-1)[: len(values)] = values
+    return array
+
+
+class LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+LANES = LanesType()
+
+
+@register_model(LanesType)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, VECTOR)
+
+
+def _kind_in(array: Any) -> Any:
+    return LANES if array.ndim == 2 else types.float64
+
+
+def _widest(*kinds: Any) -> Any:
+    return LANES if LANES in kinds else types.float64
+
+
+def _convert(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> Any:
+    if kind == LANES:
+        return value
+    number = context.cast(builder, value, kind, types.float64)
+    if wanted != LANES:
+        return number
+    first = builder.insert_element(VECTOR(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, index = signature.args[:2]
+    data = cgutils.create_struct_proxy(array)(context, builder, arguments[0]).data
+    start = builder.bitcast(data, context.get_value_type(_kind_in(array)).as_pointer())
+    return builder.gep(start, [context.cast(builder, arguments[1], index, types.intp)])
+
+
+@intrinsic
+def get(_: Any, array: Any, index: Any) -> Any:
+    """array[index]"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
+
+    return _kind_in(array)(array, index), generate
+
+
+@intrinsic
+def put(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """array[index] = value"""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        stored = _convert(context, builder, arguments[2], value, _kind_in(array))
+        builder.store(stored, _address(context, builder, signature, arguments), align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, index, value), generate
+
+
+@intrinsic
+def like(_: Any, array: Any, number: Any) -> Any:
+    """`number`, in as many lanes as `array` has."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return _convert(context, builder, arguments[1], number, _kind_in(array))
+
+    return _kind_in(array)(array, number), generate
+
+
+@intrinsic
+def lane(_: Any, value: Any, k: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments) if value == LANES else arguments[0]
+
+    return types.float64(value, k), generate
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then if a < b else otherwise`, in each lane."""
+    kinds = (a, b, then, otherwise)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(arguments, kinds, strict=True)
+        left, right, *choices = (_convert(context, builder, *pair, signature.return_type) for pair in pairs)
+        return builder.select(builder.fcmp_ordered("<", left, right), *choices)
+
+    return _widest(*kinds)(*kinds), generate
+
+
+def _define(instruction: str, *operators: Any) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            pairs = zip(arguments, (a, b), strict=True)
+            return getattr(builder, instruction)(*(_convert(context, builder, *pair, LANES) for pair in pairs))
+
+        return LANES(a, b), generate
+
+    for each in operators:
+        overload(each, inline="always")(lambda a, b: (lambda a, b: apply(a, b)) if LANES in (a, b) else None)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul, operator.imul)
