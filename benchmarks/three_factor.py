@@ -47,7 +47,9 @@ def with_poisson_groups(seed: int) -> dict[str, Any]:
 
 
 def against_nest(n_inputs: int, seed: int) -> dict[str, Any]:
-    """NEST's cells differ and its weights are bounded, so this pair is compared on speed alone. Both draw inputs in the loop."""
+    """NEST's cells differ and its weights are bounded, so only speed is compared. Both draw inputs in the loop."""
     if not installed("nest"):
         return {"skipped": 'The rival needs NEST: pip install ".[bench]"'}
-    return side_by_side(("three_factor.ours", n_inputs, 1.0, False, seed), ("three_factor.nest", n_inputs), tolerance=None)
+    return side_by_side(
+        ("three_factor.ours", n_inputs, 1.0, False, seed), ("three_factor.nest", n_inputs), tolerance=None
+    )

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-from dataclasses import fields
 from functools import cache
 from importlib import metadata
 from typing import Any
@@ -135,10 +134,12 @@ def load(path: str | os.PathLike[str]) -> xr.Dataset:
 def batch_of(result: xr.Dataset) -> Batch:
     if "input_reward" not in result.coords:
         raise InputError("This Dataset does not hold its episodes. Pass the whole result of `simulate`.")
-    counts = {each.name: result.attrs[each.name] for each in fields(Batch) if each.name in result.attrs}
+    arrays: dict[str, Any] = {name: result[f"input_{name}"].values for name in INPUTS}
     return Batch(
-        **{name: result[f"input_{name}"].values for name in INPUTS},
-        **{name: int(count) for name, count in counts.items()},  # type: ignore[arg-type]
+        **arrays,
+        n_features=int(result.attrs["n_features"]),
+        n_actions=int(result.attrs["n_actions"]),
+        one_hot=bool(result.attrs["one_hot"]),
         interventions={
             name: result[f"input_{name}"].values for name in INTERVENTIONS if f"input_{name}" in result
         },
@@ -155,7 +156,7 @@ def arguments_of(result: xr.Dataset, **changes: Any) -> dict[str, Any]:
     control = arguments["rule"].control
     runs: list[list[Episode]] = unpack(batch, control)
     shape = (batch.n_features, batch.n_actions) if control else (batch.n_features,)
-    inputs = {
+    inputs: dict[str, Any] = {
         "episodes": runs if result.attrs["has_runs"] else runs[0],
         "initial_weights": result["input_weights"].values.reshape(shape),
     }

@@ -64,7 +64,7 @@ class Table:
             raise InputError(_missing(self.source, names, self.headings))
         return heading
 
-    def error(self, row: int, problem: str) -> InputError:
+    def error(self, row: Any, problem: str) -> InputError:
         return InputError(f"{self.source}, {self.unit} {self.cells.index[row]}: {problem}")
 
     def text(self, heading: str) -> NDArray[np.object_]:

@@ -27,7 +27,9 @@ def numpy_runtime(monkeypatch):
 def spiking(name, n, clock, rng, steps=400):
     """Cells that fire in 15% of the steps, so that many spikes coincide."""
     fires = b2.TimedArray(1.0 * (rng.random((steps, n)) < 0.15), dt=DT, name=f"{name}_fires")
-    return b2.NeuronGroup(n, "", threshold="fires(t, i) > 0", reset="", namespace={"fires": fires}, clock=clock, name=name)
+    return b2.NeuronGroup(
+        n, "", threshold="fires(t, i) > 0", reset="", namespace={"fires": fires}, clock=clock, name=name
+    )
 
 
 @functools.cache

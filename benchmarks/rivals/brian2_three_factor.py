@@ -52,7 +52,9 @@ def timed(
         b2.defaultclock.dt = dt_ms * ms
         b2.seed(seed)
         rng = np.random.default_rng(seed)
-        inputs, dopamine = (poisson(n, rng) if predrawn else b2.PoissonGroup(n, 5 * Hz) for n in (n_inputs, 100))
+        inputs, dopamine = (
+            poisson(n, rng) if predrawn else b2.PoissonGroup(n, 5 * Hz) for n in (n_inputs, 100)
+        )
         cells = b2.NeuronGroup(
             100,
             """dv/dt = (0.92 + current - v) / (10*ms) : 1

@@ -114,7 +114,7 @@ class Players:
     def arrival(self) -> Any:
         from tdneuron.circuit.closed_loop import Arrival
 
-        now = loop.Log(*(column[:, self.row] for column in self.log))
+        now = loop.Log._make(column[:, self.row] for column in self.log)
         closing, terminal = now.ending != loop.GOING, now.ending == loop.TERMINATED
         return Arrival(
             now.feature,
@@ -191,7 +191,7 @@ class Players:
 
     def _keep(self, k: int, log: loop.Log, rows: int) -> int:
         if self.game.keeps_episodes:
-            self.kept[k].append(loop.Log(*(column[:rows].copy() for column in log)))
+            self.kept[k].append(loop.Log._make(column[:rows].copy() for column in log))
             if len(self.kept[k]) % 1000 == 0:
                 checks.fits_in_memory("Keeping more episodes", 1e9, "Play fewer, or do not record them.")
         return rows

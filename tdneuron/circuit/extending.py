@@ -31,7 +31,8 @@ def check_equations(model: "RateNeuron", changed_parts: list[str]) -> dict[str, 
     if not isinstance(model.parameters, Mapping):
         raise InputError(f"parameters must be a dict such as {{'tau': 2*second}}, not {model.parameters!r}.")
     with backends.runtime("numpy"):
-        taken = dict.fromkeys(_reserved(type(model)().plain_design()), "the circuit reserves")
+        unchanged: Any = type(model)
+        taken = dict.fromkeys(_reserved(unchanged().plain_design()), "the circuit reserves")
         for name, value in model.parameters.items():
             _claim(taken, name, "parameters")
             checks.number(f"parameters[{name!r}]", np.asarray(value).tolist())

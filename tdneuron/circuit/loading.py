@@ -55,7 +55,7 @@ def load_learners(
     values = {"steps.dt": dt, "transitions.dt": dwell} | _senses(size, rows_per_run)
     values |= _cells(design, learners, dwell, dt) | _synapses(design, learners)
     if design.variable_lambda:
-        sizes["tunings"] = values["tunings.k"].size
+        sizes["tunings"] = np.size(values["tunings.k"])
     if design.factored:
         values |= _factored(size, dwell, values)
     for name, writer in design.logs.items():

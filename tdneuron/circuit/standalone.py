@@ -44,12 +44,12 @@ def execute(
     with tempfile.TemporaryDirectory(prefix="tdneuron-") as folder:
         inputs, outputs = Path(folder, "inputs"), Path(folder, "outputs")
         with inputs.open("wb") as file:
-            file.write(np.array([seed, *(sizes[name] for name in manifest["sizes"])], np.int64))
-            file.write(np.array([seconds]))
+            file.write(np.array([seed, *(sizes[name] for name in manifest["sizes"])], np.int64).data)
+            file.write(np.array([seconds]).data)
             for key, dtype in manifest["inputs"].items():
                 array = np.ascontiguousarray(values.get(key, ()), dtype).ravel()
-                file.write(np.array([len(array)], np.int64))
-                file.write(array)
+                file.write(np.array([len(array)], np.int64).data)
+                file.write(array.data)
         finished = subprocess.run([binary], cwd=folder, capture_output=True, text=True, check=False)
         if finished.returncode == -signal.SIGINT:
             raise KeyboardInterrupt

@@ -32,7 +32,10 @@ def curves(values: xr.DataArray, x: str | None = None, ax: Any = None, **look: A
         samples = runs.values[:, *index]
         mean = samples.mean(axis=0)
         names = (_setting(dim, runs[dim].values[at]) for dim, at in zip(others, index, strict=True))
-        style = {"label": ", ".join(names) or None, "marker": "." if len(place) < 30 else None}
+        style: dict[str, Any] = {
+            "label": ", ".join(names) or None,
+            "marker": "." if len(place) < 30 else None,
+        }
         if len(lines) > len(PALETTE):
             style["color"] = colormaps["viridis"](0.9 * k / len(lines))
         (line,) = ax.plot(place, mean, **style | look)

@@ -25,7 +25,6 @@ from tdneuron.tabular.table import (
     read_value,
 )
 
-
 UNDISTURBED = (1.0, 0.0, 1.0)  # an intervention's error_gain, error_offset and plasticity
 
 

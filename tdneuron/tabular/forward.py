@@ -60,7 +60,9 @@ def look_ahead(job: Job, arrays: dict[str, Floats]) -> None:
             whole = lam
         else:
             n, share = n_step_shares(rule, setting)
-            mixture = Mixture(n, share, share[::-1].cumsum()[::-1].copy(), gamma**n, rewards, to_end)
+            mixture = Mixture(
+                n, share, share[::-1].cumsum()[::-1].copy(), gamma ** n.astype(float), rewards, to_end
+            )
         learner = Learner(gamma, is_offline(rule), first_visit, w, settled, visited, values, returns)
         alphas = np.array(job.settings["alpha"][start:stop], float)
         _learn(learner, alphas, mixture, whole, interim, log, job.initial_weights.ravel(), outputs, start)
@@ -171,8 +173,8 @@ def _apply_increments(learner: Learner, alpha: float, log: Log, first: int, clos
                 learner.visited[features[i]] = True
             learner.w[features[i]] += change * levels[i]
     if learner.first_visit:
-        for feature in _features_between(log, first, closing):
-            learner.visited[feature] = False
+        for n in range(log.row_start[first], log.row_start[closing]):
+            learner.visited[log.feature[n]] = False
 
 
 @inlined
@@ -184,19 +186,19 @@ def _redo(learner: Learner, alpha: float, lam: Lambda, log: Log, unsettled: int,
     fill_lambda_returns(returns, lam, learner.values, log, learner.gamma, affected, t + 1)
     for row in range(unsettled, affected):
         _update(settled, alpha, returns[row], log, row)
-    for feature in _features_between(log, unsettled, t):
-        w[feature] = settled[feature]
+    _copy_used(settled, w, log, unsettled, t)
     for row in range(affected, t + 1):
         _update(w, alpha, returns[row], log, row)
     if t + 1 == closing:
-        for feature in _features_between(log, affected, closing):
-            settled[feature] = w[feature]
+        _copy_used(w, settled, log, affected, closing)
     return affected
 
 
 @inlined
-def _features_between(log: Log, first: int, stop: int) -> Any:
-    return log.feature[log.row_start[first] : log.row_start[stop]]
+def _copy_used(source: Floats, target: Floats, log: Log, first: int, stop: int) -> None:
+    """Copy the weights of the features that are on in these rows."""
+    for n in range(log.row_start[first], log.row_start[stop]):
+        target[log.feature[n]] = source[log.feature[n]]
 
 
 @inlined

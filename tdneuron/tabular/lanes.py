@@ -132,7 +132,9 @@ def _define(instruction: str, *operators: Any) -> None:
     def apply(_: Any, a: Any, b: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
             pairs = zip(arguments, (a, b), strict=True)
-            return getattr(builder, instruction)(*(_convert(context, builder, *pair, LANES) for pair in pairs))
+            return getattr(builder, instruction)(
+                *(_convert(context, builder, *pair, LANES) for pair in pairs)
+            )
 
         return LANES(a, b), generate
 

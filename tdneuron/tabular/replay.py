@@ -45,7 +45,7 @@ class Outputs(NamedTuple):
 
 
 def log_of(batch: Batch) -> Log:
-    arrays = {name: batch.interventions.get(name, np.empty(0)) for name in INTERVENTIONS}
+    arrays: dict[str, Any] = {name: batch.interventions.get(name, np.empty(0)) for name in INTERVENTIONS}
     return Log(**arrays, **{name: getattr(batch, name) for name in Log._fields if name not in arrays})
 
 
@@ -111,7 +111,12 @@ def _replay(
             next_x, next_action = features_of(log, first), log.action[first]
             for row in range(first, closing):
                 t, arrival = np.uint64(row), np.uint64(row + 1)
-                x, action, next_x, next_action = next_x, next_action, features_of(log, arrival), log.action[arrival]
+                x, action, next_x, next_action = (
+                    next_x,
+                    next_action,
+                    features_of(log, arrival),
+                    log.action[arrival],
+                )
                 intervention = UNDISTURBED
                 if len(log.plasticity):
                     intervention = (log.error_gain[t], log.error_offset[t], log.plasticity[t])

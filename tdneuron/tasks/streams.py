@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from tdneuron.checks import Floats
 from tdneuron.jit import inlined
 
-Streams = NDArray[np.uint64]
+Streams = NDArray[np.unsignedinteger]
 
 WORLD, POLICY = 0, 1
 
