@@ -24,6 +24,7 @@ OUTPUTS = {
     "delta": ("time",),
     "V": ("time", "action"),
     "w": ("time", "feature", "action"),
+    "dopamine_spikes": ("time", "cell"),
 }
 SIGNALS = ("x", "z", "delta", "V", "w")
 
@@ -66,6 +67,7 @@ class Job:
     initial_weights: Floats  # (feature, action)
     record: tuple[str, ...]
     true_values: dict[float, Floats] | None = None  # for each γ; with these, `outputs` has rms_error
+    first_run: int = 0  # in the whole job, of which this may be a part
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -93,7 +95,8 @@ class Job:
 
     def part(self, runs: slice, settings: slice) -> "Job":
         chosen = {name: values[settings] for name, values in self.settings.items()}
-        return replace(self, settings=chosen, batch=self.batch.runs(runs))
+        first_run = self.first_run + runs.start
+        return replace(self, settings=chosen, batch=self.batch.runs(runs), first_run=first_run)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,15 +130,18 @@ class Model(ABC):
         """Samples of each signal in one row of the batch, and the seconds between them."""
         return 0, 0.0
 
-    def output_shape(self, name: str, size: Size) -> tuple[int, ...]:
-        lengths = {
+    def lengths(self, size: Size) -> dict[str, int]:
+        """The length of each dimension in `OUTPUTS`."""
+        return {
             "feature": size.features,
             "action": size.actions,
             "transition": size.transitions,
             "episode": size.episodes,
             "time": size.rows * self.time_grid[0],
         }
-        return (size.runs, size.settings, *(lengths[dimension] for dimension in OUTPUTS[name]))
+
+    def output_shape(self, name: str, size: Size) -> tuple[int, ...]:
+        return (size.runs, size.settings, *(self.lengths(size)[dimension] for dimension in OUTPUTS[name]))
 
     def blank_outputs(self, job: Job) -> dict[str, Floats]:
         return {name: np.full(self.output_shape(name, job.size), np.nan) for name in job.outputs}

@@ -34,6 +34,7 @@ LONG_NAMES = {
     "delta": "TD error δ",
     "V": "value V",
     "w": "weight w",
+    "dopamine_spikes": "spikes in each time step",
 }
 
 # The arrays of a Batch, each kept as the coordinate input_NAME on a dimension that no output has.

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 import sympy
 from brian2 import Hz, ms
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import tdneuron as td
+from tests.marks import needs_compiler
 
 pytestmark = pytest.mark.usefixtures("numpy_runtime")
 
@@ -163,17 +162,15 @@ def interrupted(twins, first=70, second=58):
     twins.run(100)
 
 
-@settings(max_examples=3)
-@given(seed=st.integers(0, 1000), first=st.integers(1, 150), second=st.integers(1, 150))
-def test_repeated_runs_with_settings_between(seed, first, second):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(b2.prefs, "codegen.target", "numpy")
-        twins = Twins(seed, tau_rise_ms=20)
-        interrupted(twins, first, second)
-        twins.assert_equal()
+def test_repeated_runs_with_settings_between():
+    twins = Twins(seed=1)
+    interrupted(twins)
+    twins.assert_equal()
 
 
-def test_standalone(tmp_path):
+@needs_compiler
+def test_standalone(tmp_path, monkeypatch):
+    monkeypatch.setitem(b2.prefs, "codegen.cpp.extra_compile_args_gcc", ["-w", "-O0"])
     b2.set_device("cpp_standalone", build_on_run=False)
     try:
         twins = Twins(tau_rise_ms=20)

@@ -80,7 +80,3 @@ class RateDesign:
         sources |= dict(zip(SIGNALS, ("features", "synapses", "error", "units", "synapses"), strict=True))
         wanted = {name: sources[name] for name in self.record}
         return wanted | ({"impulse": "error"} if self.continuous and "delta" in wanted else {})
-
-    def log_slots(self, group: str) -> str:
-        """The equations for where a group writes next in each of its logs."""
-        return "".join(f"{name}_slot : integer\n" for name, writer in self.logs.items() if writer == group)

@@ -9,6 +9,7 @@ Members are numbered with the setting varying fastest, so that neighbours in mem
 Each run has one feature more than the episodes do. It is blank, and idle senses rest on it.
 """
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ def load(design: RateDesign, job: Job, steps_per_state: int, dt: float) -> Setup
     batch, lam = job.batch, getattr(job.rule, "lam", None)
     learners = Learners(job.size, job.rule, job.settings, job.initial_weights)
     setup = load_learners(design, learners, batch.rows_per_run, steps_per_state, dt)
-    setup.values.update(_tape(design, batch))
+    setup.values.update(tape(design.tape, batch))
     if isinstance(lam, VariableLambda):
         index = np.searchsorted(distinct_lambdas(lam), batch.lambda_per_row(lam))
         setup.values["tape.lambda_index"] = np.insert(index, batch.first_row_of_run[1:], 0)
@@ -52,7 +53,7 @@ def load_learners(
     """The circuit with an empty tape, which has one more row for each run than `rows_per_run`."""
     size, dwell = learners.size, steps_per_state * dt
     sizes = group_sizes(design, size, int(rows_per_run.sum()), steps_per_state)
-    values = {"steps.dt": dt, "transitions.dt": dwell} | _senses(size, rows_per_run)
+    values = {"steps.dt": dt, "transitions.dt": dwell} | senses(size, rows_per_run)
     values |= _cells(design, learners, dwell, dt) | _synapses(design, learners)
     if design.variable_lambda:
         sizes["tunings"] = np.size(values["tunings.k"])
@@ -92,6 +93,10 @@ def group_sizes(design: RateDesign, size: Size, total_rows: int, steps_per_state
     for name, writer in design.logs.items():
         samples = size.episodes if name == "episode_weights" else size.rows
         sizes[f"{name}_log"] = sizes[writer] * (samples * (steps_per_state if name in SIGNALS else 1) + 1)
+    return within_limit(sizes)
+
+
+def within_limit(sizes: dict[str, int]) -> dict[str, int]:
     for name, members in sizes.items():
         if members > MAX_MEMBERS:
             raise InputError(
@@ -101,7 +106,7 @@ def group_sizes(design: RateDesign, size: Size, total_rows: int, steps_per_state
     return sizes
 
 
-def _tape(design: RateDesign, batch: Batch) -> Values:
+def tape(columns: Collection[str], batch: Batch) -> Values:
     """The batch's rows, each dated on arrival, with a blank row after each run."""
     ends, n_slots = batch.first_row_of_run[1:], batch.most_active
     lengths = np.diff(batch.episode_start)
@@ -119,11 +124,11 @@ def _tape(design: RateDesign, batch: Batch) -> Values:
     feature[is_on], level[is_on] = batch.feature, batch.level
     feature += first_feature.repeat(batch.rows_per_run + 1)[:, None]
 
-    tape = {f"tape.{name}": column for name, column in fields.items() if name in design.tape}
-    return tape | {"stimuli.feature": feature, "stimuli.level": level}
+    wanted = {f"tape.{name}": column for name, column in fields.items() if name in columns}
+    return wanted | {"stimuli.feature": feature, "stimuli.level": level}
 
 
-def _senses(size: Size, rows_per_run: Integers) -> Values:
+def senses(size: Size, rows_per_run: Integers) -> Values:
     last_row = np.cumsum(rows_per_run + 1) - 1
     first_row = last_row - rows_per_run
     blank = (_count(size.runs) * (size.features + 1) + size.features).repeat(size.active)

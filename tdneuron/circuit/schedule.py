@@ -33,9 +33,9 @@ class Circuit:
     def key_of(self, brian_object: Any) -> str:
         return brian_object.name.removeprefix(self.prefix)
 
-    def clock(self, name: str) -> Clock:
-        """A clock whose dt is data: the variable "NAME.dt"."""
-        self.objects[name] = Clock(1 * second, name=self.prefix + name)
+    def clock(self, name: str, seconds: float = 1.0) -> Clock:
+        """A clock whose dt may be data: the variable "NAME.dt"."""
+        self.objects[name] = Clock(seconds * second, name=self.prefix + name)
         return self.objects[name]
 
     def add(self, brian_object: BrianObject) -> Any:
@@ -45,7 +45,7 @@ class Circuit:
 
     def group(self, name: str, equations: Any, clock: Clock, **options: Any) -> Any:
         """A group whose size is `sizes[name]`."""
-        options |= {"clock": clock, "name": self.prefix + name, "namespace": {}}
+        options = {"clock": clock, "name": self.prefix + name, "namespace": {}} | options
         return self.add(NeuronGroup(self.sizes[name], equations, **options))
 
     def then(self, name: str, group: Any, code: str, clock: Clock, only: Any = None) -> CodeRunner:

@@ -10,6 +10,7 @@ from tdneuron.circuit import factored, parts
 from tdneuron.circuit.design import FOLDS_REMEMBERED, RateDesign
 from tdneuron.circuit.equations import TRACE_RISE
 from tdneuron.circuit.exact_step import ExactStep, Pair
+from tdneuron.circuit.logs import log_slots
 from tdneuron.circuit.schedule import Circuit, declare, flush_left, link, link_for_writing
 
 
@@ -36,7 +37,7 @@ class Plasticity(ABC):
         synapses = Synapses(
             circuit["features"],
             circuit["units"],
-            equations + Equations(extra + design.log_slots("synapses")),
+            equations + Equations(extra + log_slots(design.logs, "synapses")),
             clock=self.steps,
             name=f"{circuit.prefix}synapses",
             **options,

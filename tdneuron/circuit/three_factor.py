@@ -10,6 +10,7 @@ import brian2 as b2
 import numpy as np
 from brian2.codegen.translation import analyse_identifiers
 from brian2.core.variables import Constant
+from brian2.devices.cpp_standalone.device import CPPStandaloneDevice
 from brian2.equations.unitcheck import check_units_statements
 from brian2.groups.group import CodeRunner
 from brian2.parsing.expressions import parse_expression_dimensions
@@ -135,6 +136,9 @@ class ThreeFactorSynapses(b2.Synapses):
         self._check_units(run_namespace)
         if self.clock.dt_ != self._step_dt:
             self._set_step()
+        if isinstance(device := b2.get_device(), CPPStandaloneDevice):
+            # It declares only the Synapses that were added to the network themselves, not those inside others.
+            device.synapses |= {each for each in self._signal.objects if isinstance(each, b2.Synapses)}
         super().before_run(run_namespace)
 
     def _adopt(self, code: str) -> str:
@@ -167,9 +171,8 @@ class ThreeFactorSynapses(b2.Synapses):
         self.cells = self._make_cells()
         self._set_step()
         ours = {*self._chain.stages, "modulator", *self.cells.equations.names} - set(self._signal.links)
-        for name in ours & set(
-            self.variables
-        ):  # a target's variable of that name is still there as name_post
+        # A target's variable of the same name is still there, as name_post.
+        for name in ours & set(self.variables):
             del self.variables._variables[name]
             self.variables.indices.pop(name, None)
         for name in self.cells.equations.names - set(self._signal.links):

@@ -124,7 +124,7 @@ def _pool_signal(pool: DopaminePool, clock: Any, name: str) -> Signal:
         clock=clock,
         name=f"{name}_release",
     )
-    release.connect(i=np.arange(len(pool.cells)), j=0)
+    release.connect(j="0")
     links = {"seen": b2.linked_var(level, "pool_rate")}
     return Signal("seen", links, (level, release), float(pool.baseline), 1 / float(pool.tau))
 

@@ -26,8 +26,11 @@ def seconds(name: str, quantity: Any) -> float:
 
 def time_grid(dwell: Any, dt: Any) -> tuple[int, float]:
     """Time steps in each state, and their length in seconds."""
-    dwell = DEFAULT_DWELL if dwell is None else seconds("dwell", dwell)
-    ratio = DEFAULT_STEPS if dt is None else dwell / seconds("dt", dt)
+    return divided(DEFAULT_DWELL if dwell is None else seconds("dwell", dwell), dt, DEFAULT_STEPS)
+
+
+def divided(dwell: float, dt: Any, default_steps: int) -> tuple[int, float]:
+    ratio = default_steps if dt is None else dwell / seconds("dt", dt)
     if ratio > MAX_STEPS:
         raise InputError(
             f"dt makes {ratio:,.0f} steps a state, and the limit is {MAX_STEPS:,}. Use a longer dt."

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 
 from brian2 import Equations
 
-from tdneuron.circuit import error_cell, parts
+from tdneuron.circuit import error_cell, parts, senses
 from tdneuron.circuit.design import RateDesign
-from tdneuron.circuit.schedule import Circuit, declare, link, link_for_writing
+from tdneuron.circuit.logs import Logs, log_slots
+from tdneuron.circuit.schedule import Circuit, declare, link
 from tdneuron.circuit.synapses import ClockDriven, Factored, Plasticity
 
 
@@ -20,19 +21,19 @@ def wire(design: RateDesign, sizes: Mapping[str, int], name: str) -> Circuit:
     unit = parts.cell(design.value_unit, "V")
     cell = parts.cell(design.error_cell, "delta", *(["impulse"] if design.continuous else []))
 
-    _create_senses(design, circuit)
+    senses.create(circuit, design.tape, log_slots(design.logs, "features"))
     _create_units(design, circuit, unit.equations + Equations(plasticity.unit_equations))
-    error_cell.create(design, circuit, cell.equations + Equations(design.log_slots("error")))
+    error_cell.create(design, circuit, cell.equations + Equations(log_slots(design.logs, "error")))
     plasticity.connect()
     _link_units(design, circuit)
-    logs = _Logs(design, circuit)
+    logs = Logs(circuit, design.logs)
 
     # At each transition:
     plasticity.refresh_sums("left", transitions)
     logs.write("step_weights", _weight_in_use(design, "held_in == episode and not closing"), transitions)
     if design.acts_after_update and unit.set_output["V"]:
         circuit.then("reconsider", circuit["units"], unit.set_output["V"], transitions)
-    _sense(design, circuit)
+    senses.read_row(circuit, design.tape)
     circuit.then("leave", circuit["units"], unit.set_output["V"] + _leave(design, plasticity), transitions)
     plasticity.select()
     plasticity.cut()
@@ -72,39 +73,8 @@ def wire(design: RateDesign, sizes: Mapping[str, int], name: str) -> Circuit:
     return circuit
 
 
-def _create_senses(design: RateDesign, circuit: Circuit) -> None:
-    """`tape` and `stimuli` hold the episodes. A run has one sense for each feature that can be on at once."""
-    clock = circuit["transitions"]
-    fields = "".join(declare(unit, name) for name, unit in design.tape.items())
-    stimulus = "feature : integer\nlevel : 1\n"
-    tape, stimuli = circuit.group("tape", fields, clock), circuit.group("stimuli", stimulus, clock)
-    features = circuit.group("features", declare("1", "x", "x_left") + design.log_slots("features"), clock)
-    cursors = declare("integer", "feature_left", "action_left", "row", "last_row", "entry")
-    senses = circuit.group("senses", fields + stimulus + cursors + "per_run : integer (shared)", clock)
-    link(senses, tape, "row", **{f"next_{name}": name for name in design.tape})
-    link(senses, stimuli, "entry", next_feature="feature", next_level="level")
-    link_for_writing(senses, features, "feature", x="x")
-    link_for_writing(senses, features, "feature_left", x_left="x_left")
-
-
-def _sense(design: RateDesign, circuit: Circuit) -> None:
-    """Read the next row of the tape. A run that has ended stays on its last row, which is blank."""
-    circuit.then("switch_off", circuit["senses"], "x = 0\nx_left = 0", circuit["transitions"])
-    read = "\n".join(f"{name} = next_{name}" for name in (*design.tape, "feature", "level"))
-    code = f"""
-    feature_left = feature
-    action_left = action
-    x_left = level*int(not closing)
-    {read}
-    x = level
-    entry = entry + per_run*int(row < last_row)
-    row = row + int(row < last_row)
-    """
-    circuit.then("switch_on", circuit["senses"], code, circuit["transitions"])
-
-
 def _create_units(design: RateDesign, circuit: Circuit, equations: Equations) -> None:
-    extra = declare("1", "V_left", "overlap_left", "overlap_now") + design.log_slots("units")
+    extra = declare("1", "V_left", "overlap_left", "overlap_now") + log_slots(design.logs, "units")
     if design.n_actions > 1:
         extra += declare("integer", "own_learner", "own_sense", "own_action") + "chosen : 1\n"
     if design.true_online:
@@ -134,19 +104,3 @@ def _leave(design: RateDesign, plasticity: Plasticity) -> str:
 
 def _weight_in_use(design: RateDesign, is_held: str) -> str:
     return f"int({is_held})*w_held + int(not ({is_held}))*w" if design.offline else "w"
-
-
-class _Logs:
-    """Recordings, written into groups made to size. A StateMonitor's size would be compiled in."""
-
-    def __init__(self, design: RateDesign, circuit: Circuit) -> None:
-        self.circuit, self.writers = circuit, design.logs
-        for name, writer in self.writers.items():
-            log = circuit.group(f"{name}_log", "entry : 1", circuit["transitions"])
-            link_for_writing(circuit[writer], log, f"{name}_slot", **{f"{name}_entry": "entry"})
-            circuit.outputs.append(f"{name}_log.entry")
-
-    def write(self, name: str, expression: str, clock: object) -> None:
-        if name in self.writers:
-            code = f"{name}_slot = {name}_slot + N\n{name}_entry = {expression}"
-            self.circuit.then(f"log_{name}", self.circuit[self.writers[name]], code, clock)

@@ -1,0 +1,121 @@
+"""The spiking circuit, as a model for `simulate`. `spiking_design.py` has its equations."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tdneuron import checks
+from tdneuron.checks import Floats
+from tdneuron.circuit import backends, timing
+from tdneuron.errors import InputError
+from tdneuron.model import Cost, Job, Model, Size
+from tdneuron.rules import Rule, TDLambda, VariableLambda
+
+if TYPE_CHECKING:
+    from tdneuron.circuit.spiking_design import SpikingDesign
+
+DEFAULT_DWELL, DEFAULT_DT = 0.6, 2e-3
+SHORTEST_DWELL, LONGEST_DT, FEWEST_STEPS = 0.1, 5e-3, 50
+MAX_CELLS = 100_000  # in one population
+
+# Seconds to start, for each time step, and for each cell in it.
+SPEED = {"numpy": (2.0, 250e-6, 10e-9), "cython": (2.0, 60e-6, 3e-9), "standalone": (5e-3, 1e-6, 1.5e-9)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpikingNeuron(Model):
+    """Spikes throughout. It agrees with the table statistically: more closely with more cells and a smaller α.
+
+    `dwell` is 600 ms by default, and `dt` 2 ms. `feature_cells` is the size of each feature's pool. The weights
+    that it reports are each pool's mean, and its δ is decoded from the dopamine cells, both in units of reward.
+    """
+
+    dwell: Any = None
+    dt: Any = None
+    backend: str = "auto"
+    seed: int | None = 0
+    feature_cells: int = 40
+    value_cells: int = 50
+    dopamine_cells: int = 200
+
+    recordable = ("td_error", "episode_weights", "step_weights", "delta", "V", "dopamine_spikes")
+
+    def __post_init__(self) -> None:
+        checks.choice("backend", self.backend, backends.BACKENDS)
+        object.__setattr__(self, "seed", checks.settled(self.seed))
+        for name in ("feature_cells", "value_cells", "dopamine_cells"):
+            object.__setattr__(self, name, checks.whole_number(name, getattr(self, name), 1, MAX_CELLS))
+        steps, dt = self.time_grid
+        if round(steps * dt, 9) < SHORTEST_DWELL:
+            raise InputError(
+                f"dwell must be at least {SHORTEST_DWELL * 1e3:g} ms, for dopamine cells to answer."
+            )
+        if round(dt, 9) > LONGEST_DT or steps < FEWEST_STEPS:
+            raise InputError(
+                f"dt must be at most {LONGEST_DT * 1e3:g} ms and at most dwell/{FEWEST_STEPS}, to resolve the "
+                f"spikes, but it is {dt * 1e3:g} ms."
+            )
+
+    @property
+    def time_grid(self) -> tuple[int, float]:
+        dwell = DEFAULT_DWELL if self.dwell is None else timing.seconds("dwell", self.dwell)
+        return timing.divided(dwell, self.dt, default_steps=math.ceil(round(dwell / DEFAULT_DT, 6)))
+
+    @property
+    def runs_in_threads(self) -> bool:
+        return self.backend == "standalone"
+
+    def lengths(self, size: Size) -> dict[str, int]:
+        return super().lengths(size) | {"cell": self.dopamine_cells}
+
+    def refusal(self, rule: Rule, intervened: bool) -> str | None:
+        if type(rule) is not TDLambda or rule.update != "step" or rule.trace == "dutch":
+            return "it carries out online TDLambda, with accumulating or replacing traces"
+        if isinstance(rule.lam, VariableLambda):
+            return "its calibration needs a constant lam"
+        return "it has no δ for each step to scale or replace" if intervened else None
+
+    def design(self, job: Job) -> "SpikingDesign":
+        from tdneuron.circuit.spiking_design import SpikingDesign
+
+        logs = {"step_weights" if name == "episode_weights" else name for name in job.record}
+        return SpikingDesign(
+            n_features=job.batch.n_features,
+            feature_cells=self.feature_cells,
+            value_cells=self.value_cells,
+            dopamine_cells=self.dopamine_cells,
+            steps=self.time_grid[0],
+            dt=self.time_grid[1],
+            record=tuple(sorted(logs | {"td_error"})),
+        )
+
+    def ready_for(self, job: Job) -> "SpikingNeuron":
+        if job.batch.level.min(initial=0) < 0:
+            raise InputError(
+                "SpikingNeuron's features are firing rates, so they cannot be negative. Split each into its "
+                "positive and negative parts, or use PhasicNeuron."
+            )
+        numpy_seconds = replace(self, backend="numpy").cost(job.size).seconds
+        return replace(self, backend=backends.choose(self.backend, self.design(job), numpy_seconds))
+
+    def cost(self, size: Size) -> Cost:
+        start, per_step, per_cell = SPEED["standalone" if self.backend == "auto" else self.backend]
+        cells = size.features * self.feature_cells + self.value_cells + self.dopamine_cells
+        seconds = start + size.rows * self.time_grid[0] * (per_step + cells * per_cell)
+        synapses = size.features * (self.feature_cells + 4 * self.value_cells)
+        return Cost(size.learners * seconds, 200 * (cells + synapses) + 30 * size.rows * size.features)
+
+    def run(self, job: Job) -> dict[str, Floats]:
+        from tdneuron.circuit.spiking_learner import learn
+
+        outputs, design = self.blank_outputs(job), self.design(job)
+        for run, setting in np.ndindex(job.size.runs, job.size.settings):
+            one = job.part(slice(run, run + 1), slice(setting, setting + 1))
+            seed = np.random.SeedSequence([self.seed or 0, one.first_run])
+            for name, array in learn(design, one, seed, self.backend).items():
+                if name in outputs:
+                    whole = outputs[name][run, setting, : len(array)]
+                    whole[...] = array.reshape(whole.shape)
+        return outputs

@@ -1,0 +1,107 @@
+"""One spiking learner: its calibration, its episodes as the circuit's data, and its results in units of reward."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.signal import lfilter
+from scipy.special import exprel
+
+from tdneuron.checks import Floats
+from tdneuron.circuit import backends, loading
+from tdneuron.circuit.spiking_design import FEATURE_RATE, SLOWEST_KEPT, TAPE, VALUE_GAIN, SpikingDesign
+from tdneuron.circuit.three_factor_integration import Rates
+from tdneuron.model import Job
+
+SATURATED = (
+    20  # spikes by which a value cell lags its input, once the value has left the range that it can code
+)
+
+
+def learn(design: SpikingDesign, job: Job, seed: np.random.SeedSequence, backend: str) -> dict[str, Floats]:
+    """The outputs of a job with one run and one setting."""
+    batch, rows, unit = job.batch, job.size.rows, _largest_value(job)
+    steps = rows * design.steps + design.third + 1
+    sizes = {"tape": rows + 1, "stimuli": (rows + 1) * job.size.active, "senses": job.size.active}
+    values = loading.tape(TAPE, batch) | loading.senses(job.size, batch.rows_per_run)
+    values["tape.reward"] = values["tape.reward"] / unit
+    for name, writer in design.logs.items():
+        members = design.sizes[writer]
+        sizes[f"{name}_log"] = members * (rows + 1 if name in ("td_error", "step_weights") else steps)
+        values[f"{writer}.{name}_slot"] = np.arange(members) - members
+    values |= _calibration(design, job) | _start(design, job.initial_weights / unit, seed)
+
+    setup = backends.Setup(
+        design, loading.within_limit(sizes), values, steps * design.dt, int(seed.generate_state(1)[0])
+    )
+    raw = backends.execute(setup, backend)
+    outputs = {"weights": unit * raw["features.mean_w"][:-1]}
+    if not raw["values.backlog"].max() < SATURATED:
+        outputs["weights"][:] = np.nan
+    arrivals = np.flatnonzero(~batch.closing) + 1
+    for name, writer in design.logs.items():
+        log = raw[f"{name}_log.entry"].reshape(-1, design.sizes[writer])
+        if name == "td_error":
+            outputs[name] = unit * log[arrivals + 1] / _heard(design, values["pathways.k"])
+        elif name == "step_weights":
+            outputs[name] = unit * log[arrivals + 1, :-1]
+            outputs["episode_weights"] = unit * log[batch.episode_start[1:], :-1]
+        else:
+            outputs[name] = log[design.third + 1 :] * (1 if name == "dopamine_spikes" else unit)
+    return outputs
+
+
+def _largest_value(job: Job) -> float:
+    """What the circuit's value of 1 stands for: the largest reward, return or initial value in the run."""
+    batch, gamma = job.batch, job.settings["gamma"][0]
+    episodes = np.split(batch.reward, batch.episode_start[1:-1])
+    largest = max(np.abs(lfilter([1], [1, -gamma], rewards[::-1])).max() for rewards in episodes)
+    if cut := [
+        len(rewards) - 1 for rewards, ended in zip(episodes, batch.terminated, strict=True) if not ended
+    ]:
+        largest *= (gamma ** (min(cut) * np.arange(len(episodes)))).sum()  # each may bootstrap from another
+    features = sparse.csr_array(
+        (batch.level, batch.feature, batch.row_start), shape=(len(batch.reward), batch.n_features)
+    )
+    return max(largest, np.abs(batch.reward).max(), np.abs(features @ job.initial_weights).max()) or 1.0
+
+
+def _heard(design: SpikingDesign, k: float) -> float:
+    """The share of δ that a decaying trace catches, after the two pathways and reuptake have delayed it."""
+    return (1 + k * design.tau) ** -3
+
+
+def _calibration(design: SpikingDesign, job: Job) -> dict[str, Any]:
+    """The constants under which the circuit's mean update is the table's, to first order in α."""
+    alpha, gamma, lam = (job.settings[name][0] for name in ("alpha", "gamma", "lam"))
+    kept = max(gamma * lam, SLOWEST_KEPT)
+    k, third = -math.log(kept) / design.dwell, design.third * design.dt
+    window = third * exprel(-k * third)  # a third of a dwell, as a decaying trace weighs it
+    rate = FEATURE_RATE / (job.batch.level.max(initial=0) or 1)
+    decay = Rates({"z": k}, 1 / design.tau).step(design.dt)
+    return {f"plasticity.{name}": value for name, value in decay.items()} | {
+        "plasticity.learning_rate": alpha / (design.dopamine_gain * _heard(design, k)),
+        "pathways.k": k,
+        "pathways.L": (1 - gamma) / window,
+        "pools.rate": rate,
+        "pools.mark": 1 / (rate * window),
+        "pools.efficacy": design.value_cells * VALUE_GAIN / (design.feature_cells * design.contacts * rate),
+        "pools.extra_decay": gamma * lam / kept,
+        "pools.replacing": float(getattr(job.rule, "trace", None) == "replacing"),
+    }
+
+
+def _start(design: SpikingDesign, weights: Floats, seed: np.random.SeedSequence) -> dict[str, Any]:
+    feature = np.arange(design.n_features).repeat(design.feature_cells)
+    values: dict[str, Any] = {
+        "pools.feature": feature,
+        "synapses.own_feature": feature.repeat(design.contacts),
+        "synapses.w_stored": weights[feature].repeat(design.contacts),
+    }
+    rng = np.random.default_rng(seed)
+    for group in ("pools", "values", "dopamine"):
+        # As if they had been firing for long: at any phase, and some waiting for a high threshold.
+        phase, threshold = rng.random((2, design.sizes[group]))
+        values |= {f"{group}.v": phase + (phase < threshold), f"{group}.v_threshold": 1 + threshold}
+    return values
