@@ -40,15 +40,27 @@ def choice(name: str, value: Any, choices: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, but it is {value!r}.")
 
 
-def finite_array(name: str, values: Any, ndim: int | None = None) -> Floats:
-    """A copy of `values` as finite floats."""
+def _floats(name: str, values: Any) -> Floats:
     try:
         given = np.asarray(values)
-        if given.dtype.kind == "c":
-            raise TypeError("complex numbers have no place here")
-        array = np.array(given, dtype=float, order="C")
+        if given.dtype.kind in "cmM":
+            raise TypeError(f"they are {given.dtype}")
+        return np.array(given, dtype=float, order="C")
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a rectangular array of numbers ({error}).") from None
+        raise InputError(f"{name} must be a rectangular array of real numbers ({error}).") from None
+
+
+def array_with_gaps(name: str, values: Any) -> Floats:
+    """A copy of `values` as floats that are finite or NaN."""
+    array = _floats(name, values)
+    if np.isinf(array).any():
+        raise InputError(f"{name}[{np.isinf(array).argmax()}] is infinite; replace it with a number or NaN.")
+    return array
+
+
+def finite_array(name: str, values: Any, ndim: int | None = None) -> Floats:
+    """A copy of `values` as finite floats."""
+    array = _floats(name, values)
     if ndim is not None and array.ndim != ndim:
         raise InputError(f"{name} must have {ndim} dimension(s), but its shape is {array.shape}.")
     if not np.isfinite(array).all():

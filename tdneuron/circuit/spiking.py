@@ -21,7 +21,7 @@ SHORTEST_DWELL, LONGEST_DT, FEWEST_STEPS = 0.1, 5e-3, 50
 MAX_CELLS = 100_000  # in one population
 
 # Seconds to start, for each time step, and for each cell in it.
-SPEED = {"numpy": (2.0, 250e-6, 10e-9), "cython": (2.0, 60e-6, 3e-9), "standalone": (5e-3, 1e-6, 1.5e-9)}
+SPEED = {"numpy": (0.8, 250e-6, 10e-9), "cython": (0.8, 60e-6, 3e-9), "standalone": (5e-3, 1e-6, 1.5e-9)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +98,8 @@ class SpikingNeuron(Model):
                 "positive and negative parts, or use PhasicNeuron."
             )
         numpy_seconds = replace(self, backend="numpy").cost(job.size).seconds
-        return replace(self, backend=backends.choose(self.backend, self.design(job), numpy_seconds))
+        # This circuit takes about three times as long as a rate circuit to compile.
+        return replace(self, backend=backends.choose(self.backend, self.design(job), numpy_seconds / 3))
 
     def cost(self, size: Size) -> Cost:
         start, per_step, per_cell = SPEED["standalone" if self.backend == "auto" else self.backend]

@@ -7,6 +7,7 @@ import click
 import tdneuron
 from tdneuron.cli.cache import cache
 from tdneuron.cli.compare import compare
+from tdneuron.cli.lab import fit, predict
 from tdneuron.cli.sweep import sweep
 from tdneuron.errors import TDNeuronError
 
@@ -19,7 +20,9 @@ class Commands(click.Group):
             raise click.ClickException(str(error)) from None
 
 
-@click.group(cls=Commands, commands=[compare, sweep, cache], context_settings={"show_default": True})
+@click.group(
+    cls=Commands, commands=[compare, sweep, predict, fit, cache], context_settings={"show_default": True}
+)
 @click.version_option(tdneuron.__version__)
 def main() -> None:
     """TD(λ) as a neuron in Brian2, shown equal to the tabular algorithm."""

@@ -10,6 +10,12 @@ from typing import Any
 
 import click
 
+MODELS = {
+    "tabular": "Tabular",
+    "phasic": "PhasicNeuron",
+    "continuous": "ContinuousNeuron",
+    "spiking": "SpikingNeuron",
+}
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")

@@ -77,6 +77,7 @@ def _draw(rule: Any, episodes: list[Any], labels: list[str], results: dict[str, 
     import numpy as np
 
     from tdneuron.model import SIGNALS
+    from tdneuron.plot.style import blank_figure, styled
 
     episode = next((each for each in reversed(episodes) if each.rewards.any()), episodes[-1])
     end = int(np.flatnonzero(episode.rewards)[-1]) + 1 if episode.rewards.any() else len(episode)
@@ -91,18 +92,15 @@ def _draw(rule: Any, episodes: list[Any], labels: list[str], results: dict[str, 
         rule, stretch, td.Tabular(), learned["tabular"], ("td_error", "value", "step_weights")
     )
 
-    figure, axes = td.plot.new_figure(size=(13, 7))
-    axes.remove()
+    figure = blank_figure((13, 7))
     left, right = figure.subfigures(1, 2, width_ratios=[1.25, 1])
-    td.plot.signals(neuron, table, [labels[state] for state in seen], left.subplots(len(SIGNALS)))
+    td.plot.signals(neuron, table, [labels[state] for state in seen], styled(left.subplots(len(SIGNALS))))
     left.suptitle(
         "The phasic neuron (lines) and the table (circles):\nthe log's last reward again, after learning"
     )
     neurons = [result for name, result in results.items() if name != "tabular"]
-    td.plot.weights(neurons, results["tabular"], labels, right.subplots(2, height_ratios=[2.5, 1]))
+    td.plot.weights(neurons, results["tabular"], labels, styled(right.subplots(2, height_ratios=[2.5, 1])))
     right.suptitle(
         f"Learned from {len(episodes):,} episodes\nα = {rule.alpha:g}, γ = {rule.gamma:g}, λ = {rule.lam:g}"
     )
-    for each in figure.axes:
-        each.spines[["top", "right"]].set_visible(False)
     return figure

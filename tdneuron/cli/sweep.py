@@ -14,12 +14,6 @@ import tdneuron as td
 from tdneuron.cli import common
 from tdneuron.errors import DivergenceWarning, InputError
 
-MODELS = {
-    "tabular": "Tabular",
-    "phasic": "PhasicNeuron",
-    "continuous": "ContinuousNeuron",
-    "spiking": "SpikingNeuron",
-}
 RULES = (
     *(
         "TDLambda",
@@ -39,7 +33,7 @@ MAX_RANGE = 100_000
 @click.command()
 @click.argument("log", type=common.FILE, required=False)
 @click.option("--rule", "rule_name", type=click.Choice(RULES, case_sensitive=False), default="TDLambda")
-@click.option("--model", "model_name", type=click.Choice(list(MODELS)), default="tabular")
+@click.option("--model", "model_name", type=click.Choice(list(common.MODELS)), default="tabular")
 @click.option("--alpha", metavar="VALUES", help=f"Step sizes.  [default: {DEFAULTS['alpha']}]")
 @click.option("--gamma", metavar="VALUES", help=f"Discounts.  [default: {DEFAULTS['gamma']}]")
 @click.option("--lam", metavar="VALUES", help=f"Trace decays.  [default: {DEFAULTS['lam']}]")
@@ -88,7 +82,9 @@ def sweep(
     """
     from tdneuron import checks
 
-    rule, model, over = _describe(getattr(td, rule_name), getattr(td, MODELS[model_name]), typed, others)
+    rule, model, over = _describe(
+        getattr(td, rule_name), getattr(td, common.MODELS[model_name]), typed, others
+    )
     if log and layout:
         raise InputError("Give either a LOG or a --map, and not both.")
     if rule.control and not layout:

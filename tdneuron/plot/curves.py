@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib import colormaps
 
 from tdneuron.errors import InputError
-from tdneuron.plot.style import PALETTE, new_figure, plain
+from tdneuron.plot.style import PALETTE, band, new_figure, plain
 
 SYMBOLS = {"alpha": "α", "gamma": "γ", "lam": "λ", "epsilon": "ε"}
 AXIS_LABELS = {"alpha": "step size α", "gamma": "discount γ", "lam": "trace decay λ", "n": "steps ahead n"}
@@ -30,7 +30,6 @@ def curves(values: xr.DataArray, x: str | None = None, ax: Any = None, **look: A
     lines = list(np.ndindex(runs.shape[1:-1]))
     for k, index in enumerate(lines):
         samples = runs.values[:, *index]
-        mean = samples.mean(axis=0)
         names = (_setting(dim, runs[dim].values[at]) for dim, at in zip(others, index, strict=True))
         style: dict[str, Any] = {
             "label": ", ".join(names) or None,
@@ -38,10 +37,7 @@ def curves(values: xr.DataArray, x: str | None = None, ax: Any = None, **look: A
         }
         if len(lines) > len(PALETTE):
             style["color"] = colormaps["viridis"](0.9 * k / len(lines))
-        (line,) = ax.plot(place, mean, **style | look)
-        if len(samples) > 1:
-            error = samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
-            ax.fill_between(place, mean - error, mean + error, color=line.get_color(), alpha=0.2, linewidth=0)
+        band(ax, place, np.where(np.isfinite(samples).all(axis=0), samples, np.nan), **style | look)
     unit = runs[x].attrs.get("units")
     ax.set_xlabel(plain(AXIS_LABELS.get(x, x)) + (f" ({unit})" if unit else ""))
     ax.set_ylabel(plain(values.attrs.get("long_name", values.name or "")))

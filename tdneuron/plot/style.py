@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -12,13 +13,31 @@ def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (6, 4), **options: Any
 ) -> tuple[Figure, Any]:
     """A figure and its axes, as `pyplot.subplots` gives them."""
+    figure = blank_figure(size)
+    return figure, styled(figure.subplots(rows, columns, **options))
+
+
+def blank_figure(size: tuple[float, float]) -> Figure:
     from matplotlib import pyplot
 
-    figure, axes = pyplot.subplots(rows, columns, figsize=size, layout="constrained", **options)
-    for each in figure.axes:
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def styled(axes: Any) -> Any:
+    for each in np.ravel(axes):
         each.set_prop_cycle(color=PALETTE)
         each.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return axes
+
+
+def band(ax: Any, x: Any, samples: Any, **look: Any) -> None:
+    """The mean of the rows of `samples`, with one standard error on either side. NaN is a missing sample."""
+    present = np.ma.masked_invalid(samples)
+    mean, count = present.mean(axis=0).filled(np.nan), present.count(axis=0)
+    (line,) = ax.plot(x, mean, **look)
+    if len(samples) > 1:
+        error = np.ma.filled(present.std(axis=0), np.nan) / np.sqrt(np.maximum(count - 1, 1))
+        ax.fill_between(x, mean - error, mean + error, color=line.get_color(), alpha=0.2, linewidth=0)
 
 
 def plain(text: Any) -> str:

@@ -1,0 +1,179 @@
+"""`tdneuron predict` and `tdneuron fit`"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import tdneuron as td
+from tdneuron.cli import common
+from tdneuron.errors import InputError
+
+REPRESENTATIONS = "csc, microstimuli, presence, belief or context, or several joined by +"
+
+
+def experiment_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option(
+            "--reward", multiple=True, required=True, metavar="NAME", help="An event that is a reward."
+        ),
+        click.option(
+            "--cue", multiple=True, metavar="NAME", help="An event that is a cue. Repeat it for each."
+        ),
+        click.option("--step", default=0.1, help="Seconds in a time step."),
+        click.option("--trial-start", metavar="NAME", help="An event at which traces and stimuli clear."),
+        click.option(
+            "--before", type=common.FILE, multiple=True, help="An earlier day's log, to learn from first."
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def _experiment(events: Path, before: tuple[Path, ...], cue: tuple[str, ...], **options: Any) -> Any:
+    return td.lab.Experiment([*before, events], cues=cue, **options)
+
+
+@click.command()
+@click.argument("events", type=common.FILE)
+@experiment_options
+@click.option("--representation", default="microstimuli", help=f"{REPRESENTATIONS}.")
+@click.option("--alpha", type=float, help="The step size.  [default: 0.2]")
+@click.option("--horizon", type=float, help="The discount's time constant in seconds.  [default: 5]")
+@click.option("--trace", type=float, help="The time constant of λ in seconds.  [default: 1]")
+@click.option("--gamma", type=float, help="The discount for each step, in place of --horizon.")
+@click.option("--lam", type=float, help="λ for each step, in place of --trace.")
+@click.option("--model", type=click.Choice(list(common.MODELS)), default="tabular")
+@common.out_folder("results/predict")
+@common.as_json
+def predict(
+    representation: str,
+    alpha: float | None,
+    horizon: float | None,
+    trace: float | None,
+    gamma: float | None,
+    lam: float | None,
+    model: str,
+    out: Path,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Predict δ and V for a log of events.
+
+    EVENTS is a CSV, TSV or NWB file with the columns time (in seconds) and event, and optionally magnitude and
+    duration. A BIDS events.tsv serves too.
+    """
+    from tdneuron.lab.prediction import rule_in_seconds
+    from tdneuron.lab.representations import by_name
+
+    if None not in (horizon, gamma) or None not in (trace, lam):
+        raise InputError("Give either --horizon or --gamma, and either --trace or --lam.")
+    experiment = _experiment(**options)
+    given = {"alpha": alpha, "horizon": horizon, "trace": trace, "gamma": gamma, "lam": lam}
+    rule = rule_in_seconds(
+        experiment.step, **{name: value for name, value in given.items() if value is not None}
+    )
+    with common.staged(out) as folder:
+        prediction = td.lab.predict(
+            experiment, rule, by_name(representation), getattr(td, common.MODELS[model])()
+        )
+        events = _save(prediction, folder, ["td_error", "value"])
+        td.plot.prediction(prediction).savefig(folder / "prediction.png", dpi=110)
+
+    if as_json:
+        settings = rule.parameters() | {"step": experiment.step, "representation": representation}
+        click.echo(common.to_json(settings | {"out": str(out), "events": events.to_dict("records")}))
+        return
+    click.echo(f"{'Mean δ at each event':<28}{'count':>8}{'first third':>13}{'last third':>13}")
+    for name, errors in list(events.groupby("event")["td_error"])[:30]:
+        third = max(1, len(errors) // 3)
+        click.echo(
+            f"  {name:<26}{len(errors):>8}{errors.iloc[:third].mean():>13.3f}{errors.iloc[-third:].mean():>13.3f}"
+        )
+    click.echo(f"Saved event_table.csv, signals.csv, signals.nc and prediction.png in {out}")
+
+
+@click.command()
+@click.argument("events", type=common.FILE)
+@click.argument("recording", type=common.FILE)
+@experiment_options
+@click.option("--signal", metavar="NAME", help="The recording's column or time series, if it has several.")
+@click.option(
+    "--representation",
+    "representations",
+    multiple=True,
+    help=f"One to compare: {REPRESENTATIONS}. Repeat it for each.  [default: the usual six]",
+)
+@click.option("--kernel", default=2.0, help="Seconds that the sensor's kernel spans.")
+@common.out_folder("results/fit")
+@common.as_json
+def fit(
+    recording: Path,
+    signal: str | None,
+    representations: tuple[str, ...],
+    kernel: float,
+    out: Path,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Fit TD(λ) to a recording of dopamine, and score it on held-out minutes.
+
+    EVENTS is as for predict. RECORDING is a CSV or NWB file with a time column, on the same clock, and a signal.
+    """
+    from tdneuron.lab.representations import by_name
+    from tdneuron.tables import write_table
+
+    experiment, candidates = _experiment(**options), {name: by_name(name) for name in representations}
+    recordings = [*[None] * len(options["before"]), td.lab.read_recording(recording, signal)]
+    with common.staged(out) as folder:
+        fitted = td.lab.fit(experiment, recordings, candidates, kernel=kernel, progress=True)
+        events = _save(fitted.prediction, folder, ["td_error", "value", "dopamine"])
+        write_table(fitted.traces, folder / "traces.csv")
+        (folder / "fit.json").write_text(common.to_json(fitted.summary()), "utf-8")
+        td.plot.fit(fitted).savefig(folder / "fit.png", dpi=110)
+
+    if as_json:
+        click.echo(common.to_json(fitted.summary() | {"out": str(out), "events": events.to_dict("records")}))
+    else:
+        _report(fitted)
+        click.echo(
+            f"Saved fit.json, fit.png, traces.csv, event_table.csv, signals.csv and signals.nc in {out}"
+        )
+
+
+def _save(prediction: Any, folder: Path, names: list[str]) -> Any:
+    """Returns the last day's events, with their δ."""
+    from tdneuron.tables import write_table
+
+    signals, table = prediction.signals, prediction.table()
+    columns = ["day", "time", *(name for name in names if name in signals)]
+    td.save(signals, folder / "signals.nc")
+    write_table(signals.drop_dims("feature").to_dataframe().reset_index()[columns], folder / "signals.csv")
+    write_table(
+        table[[*columns[:2], "event", "magnitude", "duration", *columns[2:]]], folder / "event_table.csv"
+    )
+    return table.loc[table["day"] == table["day"].max(), ["time", "event", "td_error"]]
+
+
+def _report(fitted: Any) -> None:
+    scores = {
+        "TD(λ), representation chosen in each fold": fitted.held_out_r2,
+        **{f"  always {name}": score for name, score in fitted.held_out_r2_of.items()},
+        "TD(λ) with learning off": fitted.no_learning_held_out_r2,
+        "regression on cues and rewards": fitted.baseline_held_out_r2,
+    }
+    click.echo("Held-out R²")
+    for name, score in scores.items():
+        click.echo(f"  {name:<44}{score:>7.4f}")
+    click.echo(f"Best on the whole recording: {fitted.representation}. With 95% intervals:")
+    for name, (value, low, high, determined) in fitted.parameters.items():
+        label = f"{name} (s)" if name in ("horizon", "trace") else name
+        note = "" if determined else "  not determined by these data"
+        click.echo(f"  {label:<15}{value:>10.4g}   {f'{low:.3g} to {high:.3g}':<22}{note}".rstrip())
+    if not fitted.learning_helps:
+        click.echo("Learning does not predict held-out data reliably better than no learning does.")
+    click.echo(
+        f"On the neuron, the best fit's δ differs from the table's by at most {fitted.neuron_gap:.1e}."
+    )

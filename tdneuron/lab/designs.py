@@ -1,0 +1,97 @@
+"""Conditioning experiments, written in a line."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tdneuron import checks
+from tdneuron.errors import InputError
+from tdneuron.lab import units
+from tdneuron.lab.events import Events
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.perturbations import Perturbation
+
+NUMBER = r"\d+\.?\d*|\.\d+"
+TRIAL = re.compile(
+    rf"(?P<cues>[A-Z]*)(?:(?P<paid>\+)(?:(?P<percent>{NUMBER})%|(?P<size>-?(?:{NUMBER})))?|-)?"
+    rf"(?:@(?P<at>{NUMBER}))?(?P<probe>\?)?"
+)
+MAX_TRIALS = 1_000_000
+
+
+def design(
+    text: str,
+    *,
+    cue_at: float | Mapping[str, float] = 1.0,
+    reward_at: float = 2.0,
+    trial_length: float = 4.0,
+    step: float = 0.1,
+    seed: int | None = 0,
+    perturbations: Iterable[Perturbation] = (),
+) -> Experiment:
+    """An experiment from a line such as "100 A+ B-; 100 AX+ BY+; X? Y?".
+
+    Semicolons part the phases. Each phase is a count, and the trials that it repeats in turn. A trial is its
+    cues, a capital letter each, then "+" for a reward or "-" for none. "+2" pays 2, "+50%" pays 1 half the
+    time, "@1.5" moves the reward to that time in the trial, and "?" makes a probe, in which nothing is learned.
+
+    `cue_at` is a time in the trial, or one for each cue; cues last until the reward is due. The events are
+    "trial", each cue, "reward" or "omission", "probe", and the trial as written, such as "AX+".
+    """
+    length = units.steps_in(units.positive("trial_length", trial_length), units.positive("step", step)) * step
+    rng, trials = np.random.default_rng(checks.settled(seed)), _trials(text)
+    kinds = {word: TRIAL.fullmatch(word) for word in trials}
+    rows: list[tuple[float, str, float, float]] = []
+    cues = sorted({cue for kind in kinds.values() if kind for cue in kind["cues"]})
+    onset = {cue: cue_at.get(cue) if isinstance(cue_at, Mapping) else cue_at for cue in cues}
+    onsets = {cue: _within(f"cue_at, for {cue},", time, length) for cue, time in onset.items()}
+
+    for number, word in enumerate(trials):
+        kind, start = kinds[word], number * length
+        if kind is None or float(kind["percent"] or 0) > 100:
+            raise InputError(f"{word!r} is not a trial. Write one such as A+, AB-, A+50%, A+2, A+@1.5 or A?.")
+        due = _within(f"The reward's time in {word}", float(kind["at"] or reward_at), length)
+        rows += [(start, "trial", np.nan, length)] + [(start, "probe", np.nan, length)] * bool(kind["probe"])
+        rows += [(start, word, np.nan, np.nan)] * (word not in onsets)
+        rows += [(start + onsets[cue], cue, np.nan, max(due - onsets[cue], 0)) for cue in kind["cues"]]
+        paid = kind["paid"] and (not kind["percent"] or 100 * rng.random() < float(kind["percent"]))
+        rows.append(
+            (start + due, "reward" if paid else "omission", float(kind["size"] or 1) if paid else 0, np.nan)
+        )
+
+    events = Events(*zip(*rows, strict=True))
+    probes = [Perturbation("probe", learning=False)] * ("probe" in events.name)
+    return Experiment(
+        events,
+        reward=["reward"] * ("reward" in events.name),
+        cues=cues,
+        step=step,
+        trial_start="trial",
+        perturbations=[*probes, *perturbations],
+        tail=0,
+    )
+
+
+def _trials(text: Any) -> list[str]:
+    if not isinstance(text, str) or not re.search(r"[A-Z+-]", text):
+        raise InputError(f'A design is text such as "100 A+; 20 A-", not {text!r:.80}.')
+    trials: list[str] = []
+    for phase in text.replace("−", "-").split(";"):
+        count, words = re.fullmatch(r"\s*(\d*)(.*)", phase, re.DOTALL).groups()  # type: ignore[union-attr]
+        repeated = words.replace(",", " ").split()
+        if count and not repeated:
+            raise InputError(f"The phase {phase.strip()!r} has a count but no trial.")
+        if len(trials) + int(count or 1) * len(repeated) > MAX_TRIALS:
+            raise InputError(f"A design may have at most {MAX_TRIALS:,} trials.")
+        trials += int(count or 1) * repeated
+    if not trials:
+        raise InputError(f"The design {text!r} has no trials.")
+    return trials
+
+
+def _within(name: str, time: Any, length: float) -> float:
+    if not 0 <= checks.number(name, time) < length:
+        raise InputError(f"{name} is {time:g} s, outside a trial of {length:g} s. Raise trial_length.")
+    return float(time)

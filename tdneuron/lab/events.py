@@ -1,0 +1,116 @@
+"""Event logs."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tdneuron import checks
+from tdneuron.checks import Floats
+from tdneuron.errors import InputError
+from tdneuron.lab import nwb, units
+from tdneuron.tables import NOT_AVAILABLE, Table, read_table
+
+NAME = ("event", "trial_type", "event_name", "event_type", "events", "name", "label", "annotation")
+MAGNITUDE = ("magnitude", "amount", "modulation")
+COLUMNS = units.TIME_COLUMN | {NAME[0]: NAME[1:]}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Events:
+    """The `time` and `name` of each event, in order of time.
+
+    `magnitude` is the size of a reward, and `duration` how long a cue or a perturbation lasts. Either may be
+    left out, or be NaN where it does not apply.
+    """
+
+    time: Any
+    name: Any
+    magnitude: Any = None
+    duration: Any = None
+
+    def __post_init__(self) -> None:
+        time = checks.finite_array("time", self.time, ndim=1)
+        if not len(time):
+            raise InputError("There are no events. Give at least one.")
+        columns = {"time": time, "name": np.asarray(self.name, str).astype(object)}
+        for optional in ("magnitude", "duration"):
+            given = getattr(self, optional)
+            blank = np.full(len(time), np.nan)
+            columns[optional] = blank if given is None else checks.array_with_gaps(optional, given)
+        for field, values in columns.items():
+            if values.shape != time.shape:
+                raise InputError(f"{field} has shape {values.shape}; give one for each of {len(time)} times.")
+        if (negative := columns["duration"] < 0).any():
+            raise InputError(f"The event at {time[negative.argmax()]:g} s has a negative duration.")
+        # Then by name, so that the order of a file's rows never matters.
+        order = np.lexsort((pd.factorize(columns["name"], sort=True)[0], time))
+        for field, values in columns.items():
+            object.__setattr__(self, field, values[order])
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count} {name}" for name, count in pd.Series(self.name).value_counts().items())
+        return f"<Events from {self.time[0]:g} to {self.time[-1]:g} s: {counts:.300}>"
+
+
+def read_events(source: Any) -> Events:
+    """Read a CSV, TSV or NWB file, or a data frame, with the columns time and event.
+
+    magnitude and duration are optional. BIDS's onset and trial_type serve too, and so does a numeric column
+    that is named after an event, as its magnitude. Rows that name no event are left out.
+    """
+    if isinstance(source, Events):
+        return source
+    if nwb.is_nwb(source):
+        source = nwb.events(source)
+    table = read_table(source, COLUMNS, text=NAME)
+    named = ~pd.Series(table.text(table.column(*NAME))).isin(UNNAMED).to_numpy()
+    if not named.any():
+        raise InputError(f"{table.source} names no event in its column {table.column(*NAME)!r}.")
+    table = table.rows(named)
+    names, duration = table.text(table.column(*NAME)), table.find("duration", "duration_s")
+    durations = table.numbers(duration, blank=np.nan) if duration else None
+    if milliseconds := table.find("duration_ms"):
+        durations = table.numbers(milliseconds, blank=np.nan) / 1000
+    return Events(units.times_in(table)[1], names, _magnitudes(table, names), durations)
+
+
+UNNAMED = [cell for cell in NOT_AVAILABLE if cell != "-"]
+
+
+def _magnitudes(table: Table, names: Any) -> Floats:
+    if heading := table.find(*MAGNITUDE):
+        return table.numbers(heading, blank=np.nan)
+    magnitudes = np.full(len(table), np.nan)
+    for name in pd.unique(names):
+        heading = name if name in table.headings else table.find(name)
+        if heading and heading != table.column(*NAME):
+            magnitudes[names == name] = table.rows(names == name).numbers(heading, blank=np.nan)
+    return magnitudes
+
+
+def spellings(wanted: Sequence[str], present: Sequence[str]) -> dict[str, str]:
+    """For each name as the log spells it, the wanted name that it stands for. Letter case may differ."""
+    found = {}
+    for name in wanted:
+        alike = [each for each in present if each.casefold() == name.casefold()]
+        unclaimed = [each for each in alike if each == name or each not in wanted]
+        if len(unclaimed) > 1:
+            raise InputError(
+                f"The log has events called {' and '.join(map(repr, unclaimed))}. If they are the same event, "
+                "spell them alike; if not, rename one."
+            )
+        if not unclaimed:
+            near = difflib.get_close_matches(name, present, 1)
+            raise InputError(
+                f"The log has no event {name!r}. {f'Did you mean {near[0]!r}? ' if near else ''}"
+                f"It has {', '.join(map(repr, sorted(present))):.1000}."
+            )
+        found[unclaimed[0]] = name
+    return found

@@ -1,0 +1,188 @@
+"""Event logs on a grid of time steps, and from there as episodes."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tdneuron import checks
+from tdneuron.checks import Floats, Integers
+from tdneuron.episode import INTERVENTIONS, Episode
+from tdneuron.errors import InputError
+from tdneuron.lab import units
+from tdneuron.lab.events import Events, read_events, spellings
+from tdneuron.lab.perturbations import Perturbation
+
+MAX_STEPS = 20_000_000
+LONGEST_WAIT = 3600  # a log whose first event is later than this does not count from the start of its day
+
+
+class Experiment:
+    """What an animal met: a log, or a list with one for each day, and the part that each event plays.
+
+    `reward` and `cues` name events. Step k holds the events from k × `step` up to (k + 1) × `step` seconds,
+    and the last day's steps go on for `tail` after its last event. Weights carry over from day to day.
+    Traces and stimuli end with each day, and at each event named `trial_start`.
+
+    `time` and `day` label the steps, and `events` is a data frame that gives each event's `step`.
+    """
+
+    def __init__(
+        self,
+        log: Any,
+        *,
+        reward: str | Sequence[str],
+        cues: str | Sequence[str] = (),
+        step: float = 0.1,
+        trial_start: str | None = None,
+        perturbations: Iterable[Perturbation] = (),
+        tail: float = 5.0,
+    ) -> None:
+        self.step, self.rewards, self.cues = (
+            units.positive("step", step),
+            _names("reward", reward),
+            _names("cues", cues),
+        )
+        self.perturbations = list(perturbations)
+        logs = [read_events(each) for each in (log if isinstance(log, list | tuple) else [log])]
+        if not logs or not all(isinstance(each, Perturbation) for each in self.perturbations):
+            raise InputError(
+                "An Experiment needs at least one log, and perturbations made by Perturbation(…)."
+            )
+        self._lay_out(logs, checks.number("tail", tail, 0, units.LONGEST))
+
+        marks = [
+            *_names("trial_start", trial_start or ()),
+            *(p.at for p in self.perturbations if isinstance(p.at, str)),
+        ]
+        spelt = spellings([*self.rewards, *self.cues, *marks], list(self.events["event"].unique()))
+        self.events["event"] = self.events["event"].replace(spelt)
+        trials = self.steps_of(trial_start) if trial_start else []
+        self.episode_start = np.unique(
+            [*self.day_start, *trials]
+        )  # each one's first step, then the number of steps
+        self.reward = self._reward_in_each_step()
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __repr__(self) -> str:
+        return f"<Experiment: {len(self.events)} events in {len(self)} steps of {self.step:g} s>"
+
+    @property
+    def stimuli(self) -> tuple[str, ...]:
+        """The events that the animal can time others from."""
+        return tuple(dict.fromkeys((*self.cues, *self.rewards)))
+
+    def named(self, name: str) -> pd.DataFrame:
+        """The rows of `events` with this name."""
+        chosen = self.events["event"] == name
+        if not chosen.any():
+            (spelt,) = spellings([name], list(self.events["event"].unique()))
+            chosen = self.events["event"] == spelt
+        return self.events[chosen]
+
+    def steps_of(self, name: str) -> Integers:
+        return self.named(name)["step"].to_numpy()
+
+    def episode_end(self, steps: Any) -> Integers:
+        """The step after the last of each step's episode."""
+        return self.episode_start[np.searchsorted(self.episode_start, steps, side="right")]
+
+    def step_at(self, times: Any, day: int = -1) -> Integers:
+        """The step that holds each time on a day's clock, or -1 where the experiment does not reach."""
+        days = range(len(self.day_start) - 1)
+        day = days[checks.whole_number("day", day, -len(days), len(days) - 1)]
+        first, end = self.day_start[day : day + 2]
+        steps = first + units.step_at(checks.finite_array("times", times) - self.time[first], self.step)
+        return np.where((first <= steps) & (steps < end), steps, -1)
+
+    def episodes(self, representation: Any) -> list[Episode]:
+        """Episodes for `simulate`, with one transition for each step. A step's δ is dated on arrival."""
+        features, interventions = representation.features(self), self._interventions()
+
+        def episode(first: int, end: int) -> Episode:
+            rows = features if end - first == len(self) else features[first:end]
+            # A blank row comes first, so that the first step has somewhere to arrive from.
+            with_blank = (rows.data, rows.indices, np.insert(rows.indptr, 0, 0))
+            return Episode(
+                features=type(rows)(with_blank, shape=(end - first + 1, rows.shape[1])),
+                rewards=self.reward[first:end],
+                terminated=False,
+                **{name: values[first:end] for name, values in interventions.items()},
+            )
+
+        return [episode(*edges) for edges in pairwise(self.episode_start)]
+
+    def _lay_out(self, logs: list[Events], tail: float) -> None:
+        tables, times, n_steps = [], [], 0
+        for day, log in enumerate(logs):
+            first = 0 if 0 <= log.time[0] <= LONGEST_WAIT else np.floor((log.time[0] - 1) / self.step)
+            end = np.nanmax([log.time, log.time + log.duration]) + tail - first * self.step
+            if n_steps + end / self.step > MAX_STEPS:
+                raise InputError(
+                    f"The log takes {n_steps + end / self.step:,.0f} steps of {self.step:g} s, and the limit is "
+                    f"{MAX_STEPS:,}. Use a longer step, and check that its times and durations are in seconds."
+                )
+            steps = units.step_at(log.time - first * self.step, self.step)
+            length = max(steps[-1] + 1, units.steps_in(end, self.step))
+            columns = {
+                "time": log.time,
+                "event": log.name,
+                "magnitude": log.magnitude,
+                "duration": log.duration,
+            }
+            tables.append(pd.DataFrame({"day": day} | columns | {"step": n_steps + steps}))
+            times.append(((first + np.arange(length)) * self.step).round(9))
+            n_steps += length
+        lengths = [len(each) for each in times]
+        self.events, self.time = pd.concat(tables, ignore_index=True), np.concatenate(times)
+        self.day, self.day_start = np.arange(len(logs)).repeat(lengths), np.cumsum([0, *lengths])
+
+    def _reward_in_each_step(self) -> Floats:
+        total = np.zeros(len(self))
+        for name in self.rewards:
+            rewards = self.named(name)
+            blank = rewards["magnitude"].isna()
+            if (unsure := blank & ~blank.groupby(rewards["day"]).transform("all")).any():
+                raise InputError(
+                    f"The {name!r} at {rewards['time'][unsure].iloc[0]:g} s has no magnitude, but others do. "
+                    "Give it one: 0 if nothing was delivered."
+                )
+            np.add.at(total, rewards["step"].to_numpy(), rewards["magnitude"].fillna(1).to_numpy())
+        return total
+
+    def _interventions(self) -> dict[str, Floats]:
+        if not self.perturbations:
+            return {}
+        values = np.array(list(INTERVENTIONS.values()))[:, None].repeat(len(self), axis=1)
+        for perturbation in self.perturbations:
+            within = self._window(perturbation)
+            values[:, within] = perturbation.applied(*values[:, within])
+        return dict(zip(INTERVENTIONS, values, strict=True))
+
+    def _window(self, perturbation: Perturbation) -> Any:
+        if isinstance(perturbation.at, str):
+            marks = self.named(perturbation.at)
+        else:
+            marks = pd.DataFrame({"day": self.day[-1], "time": perturbation.at, "duration": np.nan})
+            if (outside := self.step_at(perturbation.at) < 0).any():
+                raise InputError(
+                    f"The perturbation at {perturbation.at[outside.argmax()]:g} s lies outside the log."
+                )
+        within = np.zeros(len(self), bool)
+        for day, time, own in marks[["day", "time", "duration"]].fillna(0).itertuples(index=False):
+            first, end = self.day_start[day : day + 2]
+            opens = first + units.step_at(time + perturbation.delay - self.time[first], self.step)
+            closes = opens + units.steps_in(perturbation.duration or own, self.step)
+            within[slice(*np.clip([opens, closes], first, end))] = True
+        return within
+
+
+def _names(field: str, names: Any) -> tuple[str, ...]:
+    listed = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
+    if not all(isinstance(name, str) for name in listed):
+        raise InputError(f"{field} must be the name of an event, or a list of names, not {names!r:.80}.")
+    return tuple(dict.fromkeys(name.strip() for name in listed))

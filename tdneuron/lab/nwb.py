@@ -1,0 +1,108 @@
+"""Events and recordings in NWB files."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tdneuron import checks
+from tdneuron.checks import Floats
+from tdneuron.errors import InputError
+
+NAME_COLUMNS = ("event", "trial_type", "event_type", "label", "annotation")
+
+
+def is_nwb(source: Any) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix.lower() == ".nwb"
+    return type(source).__name__ == "NWBFile"
+
+
+def events(source: Any) -> pd.DataFrame:
+    """Every event in the file's tables of events and intervals, its BehavioralEvents and its annotations."""
+    with _opened(source) as file:
+        found = [frame for each in file.objects.values() for frame in _events_in(each) if len(frame)]
+    if not found:
+        raise InputError(
+            "The NWB file has no events. Put them in an EventsTable, TimeIntervals, BehavioralEvents or "
+            "AnnotationSeries."
+        )
+    return pd.concat(found, ignore_index=True)
+
+
+def recording(source: Any, signal: str | None) -> tuple[Floats, Floats, str]:
+    """The times, values and name of a TimeSeries with one channel."""
+    with _opened(source) as file:
+        signals = [each for each in file.objects.values() if _is_signal(each)]
+        paths = {f"{each.parent.name}/{each.name}": each for each in signals}
+        chosen = [each for path, each in paths.items() if signal in (None, path, each.name)]
+        if len(chosen) != 1:
+            raise InputError(
+                f"Name one of the NWB file's time series with signal=… or --signal. It has "
+                f"{', '.join(map(repr, sorted(paths))) or 'none'}."
+            )
+        series = chosen[0]
+        if np.prod(series.data.shape[1:]) != 1:
+            raise InputError(
+                f"{series.name} has {np.prod(series.data.shape[1:])} channels. Pass the one to fit, as "
+                "Recording(time, signal)."
+            )
+        return np.array(series.get_timestamps()), np.ravel(series.get_data_in_units()), series.name
+
+
+@contextmanager
+def _opened(source: Any) -> Iterator[Any]:
+    if not isinstance(source, str | os.PathLike):
+        yield source
+        return
+    try:
+        reader = checks.import_extra("pynwb", "nwb").NWBHDF5IO(source, "r", load_namespaces=True)
+    except OSError as error:
+        raise InputError(f"{source} cannot be read as an NWB file: {error}") from None
+    with reader:
+        yield reader.read()
+
+
+def _is_a(container: Any, *kinds: str) -> bool:
+    """By name, since not every version of PyNWB has every type."""
+    return any(kind.__name__ in kinds for kind in type(container).__mro__)
+
+
+def _marks_events(container: Any) -> bool:
+    return _is_a(container, "AnnotationSeries") or (
+        _is_a(container, "TimeSeries") and _is_a(container.parent, "BehavioralEvents")
+    )
+
+
+def _is_signal(container: Any) -> bool:
+    return _is_a(container, "TimeSeries") and not (
+        _marks_events(container) or _is_a(container, "IntervalSeries")
+    )
+
+
+def _events_in(container: Any) -> Iterator[pd.DataFrame]:
+    if _marks_events(container):
+        time, data = np.array(container.get_timestamps()), np.array(container.data[:])
+        if data.dtype.kind in "fiu" and data.shape == time.shape:
+            yield pd.DataFrame(
+                {"time": time, "event": container.name, "magnitude": container.get_data_in_units()}
+            )
+        else:
+            yield pd.DataFrame({"time": time, "event": data if data.dtype.kind in "OU" else container.name})
+    elif _is_a(container, "EventsTable", "TimeIntervals"):
+        table = container.to_dataframe(index=True)
+        time = table["start_time" if "start_time" in table else "timestamp"]
+        frame = table.filter(["magnitude", "duration"]).assign(time=time, event=container.name)
+        if "stop_time" in table:
+            frame["duration"] = table["stop_time"] - time
+        for name in table.filter(NAME_COLUMNS).columns[:1]:
+            frame["event"] = table[name]
+        yield frame
+        # A table of trials often has a column such as reward_time, which is NaN where there was none.
+        for heading in table.columns.drop(["start_time", "stop_time"], errors="ignore"):
+            if heading.endswith("_time") and table[heading].dtype.kind == "f":
+                yield pd.DataFrame({"time": table[heading].dropna(), "event": heading.removesuffix("_time")})

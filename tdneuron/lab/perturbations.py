@@ -1,0 +1,44 @@
+"""What an experimenter does to dopamine."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from tdneuron import checks
+from tdneuron.errors import InputError
+from tdneuron.lab import units
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    """In a window after each event named `at`, δ becomes `scale * δ + add`, or `clamp`, at every step.
+
+    `at` may also be a list of times, in the last day's log. The window opens `delay` later and lasts for
+    `duration`: by default the event's own, or else one step. `learning=False` makes it a probe.
+    """
+
+    at: Any
+    _: KW_ONLY
+    delay: float = 0.0
+    duration: float | None = None
+    add: float = 0.0
+    scale: float = 1.0
+    clamp: float | None = None
+    learning: bool = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.at, str):
+            object.__setattr__(self, "at", tuple(checks.finite_array("at", self.at).ravel().tolist()))
+        for name in ("delay", "add", "scale"):
+            checks.number(name, getattr(self, name))
+        if self.duration is not None:
+            units.positive("duration", self.duration)
+        if self.clamp is not None and (checks.number("clamp", self.clamp), self.add, self.scale)[1:] != (
+            0,
+            1,
+        ):
+            raise InputError("Give a Perturbation either clamp, or add and scale.")
+
+    def applied(self, gain: Any, offset: Any, plasticity: Any) -> tuple[Any, Any, Any]:
+        """An episode's interventions, with this one on top."""
+        scale, add = (self.scale, self.add) if self.clamp is None else (0.0, self.clamp)
+        return scale * gain, scale * offset + add, plasticity * bool(self.learning)

@@ -1,0 +1,137 @@
+"""What TD learning predicts for an experiment."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from tdneuron import checks, results
+from tdneuron.errors import InputError
+from tdneuron.lab import units
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.readout import Readout
+from tdneuron.lab.representations import Microstimuli, Representation
+from tdneuron.model import Model
+from tdneuron.rules import Rule, TDLambda
+from tdneuron.simulation import simulate
+from tdneuron.tabular import Tabular
+
+
+def rule_in_seconds(
+    step: float, alpha: Any = 0.2, horizon: Any = 5.0, trace: Any = 1.0, **fields: Any
+) -> TDLambda:
+    """TD(λ) whose γ and λ have the time constants `horizon` and `trace`. Other `fields` go to `TDLambda`."""
+    factors = {"gamma": units.per_step(horizon, step), "lam": units.per_step(trace, step)}
+    return TDLambda(alpha=alpha, **factors | fields)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """`signals` has `td_error`, `value` and `dopamine` over `time`, and the final `weights`.
+
+    A rule that sweeps a parameter makes a population, with one unit along that dimension for each value.
+    """
+
+    experiment: Experiment
+    signals: xr.Dataset
+
+    def table(self) -> pd.DataFrame:
+        """A row for each event, and for each unit. Events that fall in one step share its δ."""
+        events = self.experiment.events
+        at_events = (
+            self.signals.drop_dims("feature").isel(time=events["step"].to_numpy()).drop_vars(["time", "day"])
+        )
+        numbers = at_events.to_dataframe(
+            ["time", *(dim for dim in at_events.dims if dim != "time")]
+        ).reset_index()
+        rows = events.drop(columns="step").iloc[numbers.pop("time")].reset_index(drop=True)
+        return rows.join(numbers)
+
+    def at(self, times: Any, signal: str = "td_error", day: int = -1) -> xr.DataArray:
+        """A signal on another clock, such as a recording's: each time gets its step's value, or NaN if it has none."""
+        steps = np.ravel(self.experiment.step_at(times, day))
+        picked = self._signal(signal).isel(time=steps).where(xr.DataArray(steps >= 0, dims="time"))
+        return picked.assign_coords(time=np.ravel(times))
+
+    def around(
+        self, event: str, before: float = 0.0, after: float = 0.0, signal: str = "td_error"
+    ) -> xr.DataArray:
+        """A signal over (`occurrence`, `lag`) of the events with this name. With no window, at lag 0 alone."""
+        experiment, step = self.experiment, self.experiment.step
+        earliest = -units.step_at(checks.number("before", before, 0, units.LONGEST), step)
+        lags = np.arange(earliest, units.steps_in(checks.number("after", after, 0, units.LONGEST), step))
+        onsets = experiment.steps_of(event)[:, None]
+        wanted = onsets + lags
+        steps = wanted.clip(0, len(experiment) - 1)
+        dims = ("occurrence", "lag")
+        inside = xr.DataArray(
+            (steps == wanted) & (experiment.day[steps] == experiment.day[onsets]), dims=dims
+        )
+        picked = self._signal(signal).isel(time=xr.DataArray(steps, dims=dims)).where(inside)
+        picked = picked.assign_coords(
+            occurrence=np.arange(len(onsets)) + 1, lag=("lag", (lags * step).round(9), {"units": "s"})
+        )
+        return picked if before or after else picked.isel(lag=0, drop=True)
+
+    def _signal(self, name: str) -> xr.DataArray:
+        checks.choice(
+            "signal", name, [str(each) for each in self.signals if "time" in self.signals[each].dims]
+        )
+        return self.signals[name].drop_vars(["time", "day"])
+
+
+def predict(
+    experiment: Experiment,
+    rule: Rule | None = None,
+    representation: Representation = Microstimuli(),  # noqa: B008 (it is frozen)
+    model: Model = Tabular(),  # noqa: B008
+    *,
+    readout: Readout = Readout(),  # noqa: B008
+    initial_weights: Any = None,
+) -> Prediction:
+    """Let `model` learn through an experiment. δ at step t is r_t + γ V_t - V_(t-1), under the present weights.
+
+    The default rule is `rule_in_seconds(experiment.step)`.
+    """
+    check_parts(experiment, [representation])
+    rule = rule or rule_in_seconds(experiment.step)
+    episodes = experiment.episodes(representation)
+    has_value = "value" in getattr(model, "recordable", ())
+    record = ["td_error", *(["value", "episode_weights"] if has_value else [])]
+    result = simulate(rule, episodes, model, initial_weights, record)
+
+    errors = result["td_error"].where(~result["diverged"]).transpose(..., "transition")
+    signals = {"td_error": errors}
+    if has_value:
+        # A step's value is read as it is left. An episode's last step never is, so its weights give that.
+        last = sparse.vstack([episode.features[-1:] for episode in episodes]).toarray()
+        value = result["value"].roll(transition=-1).where(~result["diverged"])
+        ends = (result["episode_weights"] * xr.DataArray(last, dims=("episode", "feature"))).sum(
+            "feature", skipna=False
+        )
+        value.values[..., experiment.episode_start[1:] - 1] = ends.values
+        signals["value"] = value.assign_attrs(long_name="value V")
+    days = np.split(errors.values, experiment.day_start[1:-1], axis=-1)
+    dopamine = np.concatenate([readout(day, experiment.step) for day in days], axis=-1)
+    signals["dopamine"] = errors.copy(data=dopamine).assign_attrs(long_name="predicted dopamine")
+
+    dataset = xr.Dataset(signals | {"weights": result["weights"]}).rename(transition="time")
+    dataset = dataset.assign_coords(
+        time=("time", experiment.time, {"units": "s"}), day=("time", experiment.day)
+    )
+    about = results.provenance(
+        rule=rule, model=model, representation=repr(representation), readout=repr(readout)
+    )
+    return Prediction(experiment, dataset.assign_attrs(about, step=experiment.step))
+
+
+def check_parts(experiment: Any, representations: Any) -> None:
+    if not isinstance(experiment, Experiment):
+        raise InputError(f"Give an Experiment(log, reward=…, cues=…) or a design(…), not {experiment!r:.80}.")
+    if not all(isinstance(each, Representation) for each in representations):
+        raise InputError(
+            "A representation must be one such as CSC() or Microstimuli(). Wrap an array in FeatureArray."
+        )

@@ -1,0 +1,64 @@
+"""From δ to what a sensor shows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.signal import oaconvolve
+
+from tdneuron import checks
+from tdneuron.checks import Floats
+from tdneuron.errors import InputError
+from tdneuron.lab import units
+
+
+@dataclass(frozen=True, kw_only=True)
+class Readout:
+    """signal = baseline + gain × (kernel ∗ δ), with negative errors first scaled by `negative_gain`.
+
+    It changes only what is shown; `AsymmetricTD` changes what is learned. `kernel` has one value for each step
+    from δ's own. In its place, give a sensor's `decay` and `rise` times, for a kernel that peaks at 1.
+    """
+
+    baseline: float = 0.0
+    gain: float = 1.0
+    negative_gain: float = 1.0
+    kernel: Any = None
+    rise: float = 0.0
+    decay: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("baseline", "gain"):
+            checks.number(name, getattr(self, name))
+        for name in ("negative_gain", "rise", "decay"):
+            checks.number(name, getattr(self, name), 0, 1000)
+        if self.rise and not self.decay:
+            raise InputError("A sensor with a rise time needs a decay time too.")
+        if self.kernel is not None:
+            object.__setattr__(
+                self, "kernel", tuple(checks.finite_array("kernel", self.kernel, ndim=1).tolist())
+            )
+            if self.decay or not self.kernel:
+                raise InputError("Give a Readout either a kernel of at least one value, or rise and decay.")
+
+    def weights(self, step: float) -> Floats:
+        """The kernel, at each step."""
+        if not self.decay:
+            return np.array(self.kernel or [1.0])
+        lags = np.arange(units.steps_in(12 * self.decay, step))
+        shape = units.per_step(self.decay, step) ** lags * (1 - units.per_step(self.rise, step) ** (lags + 1))
+        return shape / shape.max()
+
+    def __call__(self, td_error: Floats, step: float) -> Floats:
+        """The signal for errors whose last axis is time."""
+        shown, kernel = rectified(td_error, self.negative_gain), self.gain * self.weights(step)
+        if len(kernel) == 1:
+            return self.baseline + kernel[0] * shown
+        return (
+            self.baseline
+            + oaconvolve(shown, kernel.reshape(*[1] * (shown.ndim - 1), -1), axes=-1)[..., : shown.shape[-1]]
+        )
+
+
+def rectified(td_error: Floats, negative_gain: float) -> Floats:
+    return np.where(td_error < 0, negative_gain * td_error, td_error)
