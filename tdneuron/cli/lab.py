@@ -159,14 +159,17 @@ def _save(prediction: Any, folder: Path, names: list[str]) -> Any:
 
 def _report(fitted: Any) -> None:
     scores = {
-        "TD(λ), representation chosen in each fold": fitted.held_out_r2,
-        **{f"  always {name}": score for name, score in fitted.held_out_r2_of.items()},
+        "TD(λ), representations weighted by support": fitted.held_out_r2,
+        **{
+            f"  {name} alone (support {fitted.support[name]:.0%})": score
+            for name, score in fitted.held_out_r2_of.items()
+        },
         "TD(λ) with learning off": fitted.no_learning_held_out_r2,
         "regression on cues and rewards": fitted.baseline_held_out_r2,
     }
     click.echo("Held-out R²")
     for name, score in scores.items():
-        click.echo(f"  {name:<44}{score:>7.4f}")
+        click.echo(f"  {name:<48}{score:>7.4f}")
     click.echo(f"Best on the whole recording: {fitted.representation}. With 95% intervals:")
     for name, (value, low, high, determined) in fitted.parameters.items():
         label = f"{name} (s)" if name in ("horizon", "trace") else name

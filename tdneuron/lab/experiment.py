@@ -64,6 +64,7 @@ class Experiment:
             [*self.day_start, *trials]
         )  # each one's first step, then the number of steps
         self.reward = self._reward_in_each_step()
+        self.largest_reward = float(np.abs(self.reward).max()) or 1.0
 
     def __len__(self) -> int:
         return len(self.time)

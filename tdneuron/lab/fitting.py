@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,14 @@ from tdneuron import checks
 from tdneuron.checks import Floats
 from tdneuron.circuit.neurons import PhasicNeuron
 from tdneuron.errors import InputError
-from tdneuron.lab import intervals, units
+from tdneuron.lab import uncertainty, units
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.prediction import Prediction, check_parts, predict
 from tdneuron.lab.readout import Readout
 from tdneuron.lab.recordings import read_recording
 from tdneuron.lab.regression import N_FOLDS, Observed, Regression, without
-from tdneuron.lab.representations import Representation, usual_representations
-from tdneuron.lab.search import LOWEST, Search, settings_at
+from tdneuron.lab.representations import Context, Representation, usual_representations
+from tdneuron.lab.search import Search, parameters_at
 from tdneuron.model import Model
 from tdneuron.rules import TDLambda
 from tdneuron.simulation import simulate
@@ -32,20 +32,22 @@ MAX_LAGS = 1000
 class Fit:
     """The best model on the whole recording, and the scores on held-out stretches.
 
-    `held_out_r2` is that of the whole procedure: each fold's representation, parameters and kernel come from the
-    other folds. The baseline is regression on 4 s of time-shifted cues and rewards. `neuron_gap` is the largest
-    difference in δ between the neuron and the table, at the best fit. `traces` has a row for each recorded step.
+    `support` is each representation's chance of being the best. `held_out_r2` is that of their mean, weighted by
+    it, where each fold's parameters, kernels and weighting all come from the other folds. The baseline is
+    regression on 4 s of time-shifted cues and rewards. `neuron_gap` is the largest difference in δ between the
+    neuron and the table, at the best fit. `traces` has a row for each recorded step.
     """
 
     representation: str
     rule: TDLambda
     readout: Readout
-    parameters: dict[str, intervals.Estimate]
+    parameters: dict[str, uncertainty.Estimate]
     held_out_r2: float
     baseline_held_out_r2: float
     no_learning_held_out_r2: float
     learning_helps: bool
     held_out_r2_of: dict[str, float]
+    support: dict[str, float]
     neuron_gap: float | None
     prediction: Prediction
     traces: pd.DataFrame
@@ -57,6 +59,7 @@ class Fit:
         }
         return plain | {
             "held_out_r2_of": self.held_out_r2_of,
+            "support": self.support,
             "parameters": {name: estimate._asdict() for name, estimate in self.parameters.items()},
             "readout": {"baseline": self.readout.baseline, "kernel": self.readout.kernel},
             "step": self.prediction.experiment.step,
@@ -72,7 +75,7 @@ def fit(
     confirm_on: Model | None = PhasicNeuron(),  # noqa: B008 (it is frozen)
     progress: bool = False,
 ) -> Fit:
-    """Fit α, γ, λ, the gain of negative errors and a free sensor kernel of `kernel` seconds.
+    """Fit α, γ, λ, the initial weight, the gain of negative errors and a free sensor kernel of `kernel` seconds.
 
     `recording` is anything that `read_recording` takes, or for several days a list, with None for a day that
     has none. `representations` names those to compare. The search runs on the table, and the best fit runs
@@ -94,47 +97,31 @@ def fit(
         MAX_LAGS,
     )
 
-    points, costs, held_out, overall = {}, {}, {}, {}
-    with tqdm(total=len(candidates) * (N_FOLDS + 2), unit="fit", disable=not progress) as bar:
-        for name, representation in candidates.items():
-            bar.set_description(name)
-            search, fits = Search(experiment, representation, observed, n_lags), []
-            for folds in [*map(without, range(N_FOLDS)), range(N_FOLDS)]:
-                bar.update()
-                fits.append(search.best(folds))
-            best = fits.pop()
-            points[name], costs[name] = np.array([each.x for each in fits]), [each.cost for each in fits]
-            held_out[name] = np.sum(
-                [search.regression(x).held_out(k) for k, x in enumerate(points[name])], axis=0
-            )
-            overall[name] = best, search.regression(best.x).solve_with_shrinkage(range(N_FOLDS))
-            # α = 0 leaves δ as the reward itself, under any perturbations.
-            unlearned = search.regression(np.array([-np.inf, *LOWEST[1:3], 1]))
-            del search, fits
-            bar.update()
-
-    chosen = np.argmin(list(costs.values()), axis=0)[observed.fold]
+    with tqdm(total=len(candidates) * (N_FOLDS + 1), unit="fit", disable=not progress) as bar:
+        tried = [_try(Search(experiment, each, observed, n_lags), bar) for each in candidates.values()]
+    *shares, support = (uncertainty.support([each.errors[k] for each in tried]) for k in range(N_FOLDS + 1))
+    # With α = 0, δ is the reward itself, under any perturbations.
+    unlearned = predict(experiment, TDLambda(alpha=0, gamma=0, lam=0), Context()).signals["td_error"].values
     traces = {
         "recorded": observed.signal,
-        "held_out": np.array(list(held_out.values()))[chosen, np.arange(len(chosen))],
+        "held_out": (np.array(shares)[observed.fold].T * [each.held_out for each in tried]).sum(axis=0),
         "baseline_held_out": Regression(observed, _event_trains(experiment), baseline_lags).cross_validated(),
-        "no_learning_held_out": unlearned.cross_validated(),
+        "no_learning_held_out": Regression(observed, [unlearned], n_lags).cross_validated(),
     }
-    name = min(overall, key=lambda each: overall[each][0].cost)
-    best, coefficients = overall[name]
-    rule = TDLambda(**settings_at(best.x))  # type: ignore[arg-type]
-    readout = Readout(
-        baseline=float(coefficients[-1]), negative_gain=float(best.x[3]), kernel=coefficients[:-1]
-    )
-    prediction = predict(experiment, rule, candidates[name], readout=readout)
-    helps = intervals.explains_more(observed, traces["held_out"], traces["no_learning_held_out"])
+    helps = uncertainty.explains_more(observed, traces["held_out"], traces["no_learning_held_out"])
 
+    name, winner = list(candidates)[support.argmax()], tried[support.argmax()]
+    settings: dict[str, Any] = parameters_at(winner.best.x, experiment)
+    *sensor, baseline = winner.coefficients.tolist()
+    readout = Readout(baseline=baseline, negative_gain=settings.pop("negative_gain"), kernel=sensor)
+    start, rule = settings.pop("initial_weight"), TDLambda(**settings)
+    prediction = predict(experiment, rule, candidates[name], readout=readout, initial_weights=start)
+    traces["fitted"] = prediction.signals["dopamine"].values[observed.steps]
     gap = None
     if confirm_on is not None:
-        errors = simulate(rule, experiment.episodes(candidates[name]), confirm_on, record="td_error")[
-            "td_error"
-        ]
-        gap = float(np.abs(errors.values - prediction.signals["td_error"].values).max())
+        confirmed = simulate(rule, experiment.episodes(candidates[name]), confirm_on, start, "td_error")
+        gap = float(np.abs(confirmed["td_error"].values - prediction.signals["td_error"].values).max())
+
     where = {
         "day": experiment.day[observed.steps],
         "time": experiment.time[observed.steps],
@@ -144,18 +131,41 @@ def fit(
         representation=name,
         rule=rule,
         readout=readout,
-        parameters=intervals.estimates(best, points[name], observed, experiment.step, helps),
+        parameters=uncertainty.estimates(winner.best, winner.points, observed, experiment, helps),
         held_out_r2=observed.r2(traces["held_out"]),
         baseline_held_out_r2=observed.r2(traces["baseline_held_out"]),
         no_learning_held_out_r2=observed.r2(traces["no_learning_held_out"]),
         learning_helps=helps,
-        held_out_r2_of={each: observed.r2(predicted) for each, predicted in held_out.items()},
+        held_out_r2_of={
+            name: observed.r2(each.held_out) for name, each in zip(candidates, tried, strict=True)
+        },
+        support=dict(zip(candidates, support.tolist(), strict=True)),
         neuron_gap=gap,
         prediction=prediction,
-        traces=pd.DataFrame(
-            where | traces | {"fitted": prediction.signals["dopamine"].values[observed.steps]}
-        ),
+        traces=pd.DataFrame(where | traces),
     )
+
+
+class _Tried(NamedTuple):
+    """One representation, fitted with each fold left out, and then to the whole recording."""
+
+    points: Floats  # of the first five fits
+    held_out: Floats
+    errors: list[Floats]  # of all six, in each stretch that they were fitted to
+    best: Any  # SciPy's result for the last
+    coefficients: Floats
+
+
+def _try(search: Search, bar: Any) -> _Tried:
+    points, errors = [], []
+    for folds in [*map(without, range(N_FOLDS)), range(N_FOLDS)]:
+        found = search.best(folds)
+        points.append(found.x)
+        errors.append(search.observed.by_stretch(found.fun**2, folds))
+        bar.update()
+    held_out = np.sum([search.regression(points[k]).held_out(k) for k in range(N_FOLDS)], axis=0)
+    coefficients = search.regression(found.x).solve_with_shrinkage(range(N_FOLDS))
+    return _Tried(np.array(points[:-1]), held_out, errors, found, coefficients)
 
 
 def _for_each_day(experiment: Experiment, recording: Any) -> list[Any]:

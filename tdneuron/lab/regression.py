@@ -14,6 +14,7 @@ from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.recordings import Recording
 
 N_FOLDS, BLOCK = 5, 60.0  # seconds in each of the interleaved blocks
+STRETCHES_IN_A_BLOCK = 4
 FEWEST_STEPS, FEWEST_EVENTS = 200, 5
 MOST_UNEQUAL = 20  # the ratio of a log's span to its recording's; minutes against seconds make 60
 SHRINKAGES = (0, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
@@ -45,6 +46,11 @@ class Observed:
             raise InputError(
                 f"The recording has too many gaps: it must reach into {N_FOLDS} separate minutes."
             )
+
+    def by_stretch(self, values: Floats, folds: Sequence[int] = range(N_FOLDS)) -> Floats:
+        """Sums of values for the steps in these folds. Noise is taken as independent only between stretches."""
+        stretch = self.steps[np.isin(self.fold, folds)] * STRETCHES_IN_A_BLOCK // self.block
+        return np.add.reduceat(values, np.unique(stretch, return_index=True)[1])
 
     def r2(self, predicted: Floats) -> float:
         return float(1 - np.mean((self.signal - predicted) ** 2) / self.signal.var())

@@ -1,6 +1,7 @@
 """Searching for the learning parameters of one representation. The readout's kernel is solved for at each point.
 
-A point is (log α, -log(1 - γ), -log(1 - λ), negative gain): scales on which equal moves matter about equally.
+A point is (log α, -log(1 - γ), -log(1 - λ), initial weight in largest rewards, negative gain): scales on which
+equal moves matter about equally.
 """
 
 from collections.abc import Sequence
@@ -21,18 +22,27 @@ from tdneuron.rules import TDLambda
 from tdneuron.simulation import make_job
 from tdneuron.tabular import Tabular
 
-LOWEST = np.array([np.log(1e-4), 0.05, 0.0, 0.0])
-HIGHEST = np.array([np.log(2), np.log(1e5), np.log(1e4), 2.0])
-# Where the search starts from: α, the horizon and the trace in seconds, and the negative gain.
-GRID = ((0.003, 0.01, 0.03, 0.1, 0.3, 0.9), (1.0, 6.0, 100.0), (0.05, 0.5, 3.0), (0.25, 1.0))
+LOWEST = np.array([np.log(1e-4), 0.05, 0.0, -2.0, 0.0])
+HIGHEST = np.array([np.log(2), np.log(1e5), np.log(1e4), 2.0, 2.0])
+# Where the search starts from: α, the horizon and the trace in seconds, the initial weight, the negative gain.
+GRID = (
+    (0.003, 0.01, 0.03, 0.1, 0.3, 0.9),
+    (1.0, 6.0, 100.0),
+    (0.05, 0.5, 3.0),
+    (-0.4, 0.0, 0.4),
+    (0.25, 1.0),
+)
 UNSTABLE = 50  # times the largest reward
 
 
-def settings_at(point: Floats) -> dict[str, float]:
+def parameters_at(point: Floats, experiment: Experiment) -> dict[str, float]:
+    """One for each coordinate, in order."""
     return {
         "alpha": float(np.exp(point[0])),
         "gamma": float(-np.expm1(-point[1])),
         "lam": float(-np.expm1(-point[2])),
+        "initial_weight": float(point[3] * experiment.largest_reward),
+        "negative_gain": float(point[4]),
     }
 
 
@@ -40,30 +50,37 @@ class Search:
     def __init__(
         self, experiment: Experiment, representation: Representation, observed: Observed, n_lags: int
     ) -> None:
-        self.observed, self.n_lags = observed, n_lags
+        self.experiment, self.observed, self.n_lags = experiment, observed, n_lags
         rule = TDLambda(alpha=0, gamma=0, lam=0)
         # Packed once, since that costs more than learning does.
         self.job, _, _ = make_job(rule, experiment.episodes(representation), Tabular(), None, "td_error")
-        self.limit = UNSTABLE * (np.abs(experiment.reward).max() or 1)
         self._latest: tuple[Any, Floats] = (None, np.empty(0))
 
-        alphas, horizons, traces, gains = GRID
+        alphas, horizons, traces, *others = GRID
         lengths = [-np.log1p(-units.per_step(each, experiment.step)) for each in (horizons, traces)]
-        self.grid = np.clip(list(product(np.log(alphas), *lengths, gains)), LOWEST + 1e-3, HIGHEST - 1e-3)
-        self.on_grid = [self.regression(point) for point in self.grid]
-        for regression in self.on_grid:
-            regression.inputs = ()  # only its sums are needed
+        self.grid = np.clip(list(product(np.log(alphas), *lengths, *others)), LOWEST + 1e-3, HIGHEST - 1e-3)
+        self.on_grid = []
+        for point in self.grid:
+            self.on_grid.append(self.regression(point))
+            self.on_grid[-1].inputs = ()  # only its sums are needed
 
-    def td_error(self, point: Floats) -> Floats:
+    def td_error(self, initial_weight: float, **settings: float) -> Floats:
         """δ at each step. A learner that blows up explains nothing."""
-        if self._latest[0] != (settings := settings_at(point)):
-            job = replace(self.job, settings={name: np.array([value]) for name, value in settings.items()})
+        if self._latest[0] != (initial_weight, settings):
+            job = replace(
+                self.job,
+                settings={name: np.array([value]) for name, value in settings.items()},
+                initial_weights=self.job.initial_weights + initial_weight,
+            )
             errors = Tabular().run(job)["td_error"][0, 0]
-            self._latest = settings, errors if np.abs(errors).max() <= self.limit else np.zeros_like(errors)
+            is_stable = np.abs(errors).max() <= UNSTABLE * self.experiment.largest_reward
+            self._latest = (initial_weight, settings), errors if is_stable else np.zeros_like(errors)
         return self._latest[1]
 
     def regression(self, point: Floats) -> Regression:
-        return Regression(self.observed, [rectified(self.td_error(point), point[3])], self.n_lags)
+        parameters = parameters_at(point, self.experiment)
+        negative_gain = parameters.pop("negative_gain")
+        return Regression(self.observed, [rectified(self.td_error(**parameters), negative_gain)], self.n_lags)
 
     def best(self, folds: Sequence[int]) -> Any:
         """SciPy's least-squares result on these folds alone, from their best point on the grid."""

@@ -82,7 +82,7 @@ def fit(fitted: "Fit") -> Figure:
     axes["kernel"].plot(np.arange(len(kernel)) * experiment.step, kernel, marker=".")
     axes["kernel"].set(xlabel="time from δ (s)", ylabel="signal for a δ of 1", title="Sensor kernel")
     scores = {plain(name): score for name, score in fitted.held_out_r2_of.items()} | {
-        "chosen in each fold": fitted.held_out_r2,
+        "weighted by support": fitted.held_out_r2,
         "learning off": fitted.no_learning_held_out_r2,
         "event regression": fitted.baseline_held_out_r2,
     }
