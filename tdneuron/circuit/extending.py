@@ -112,6 +112,7 @@ def _check_units(part: str, text: str, inputs: dict[str, str], method: str) -> N
     declared = "".join(declare(f"{unit} (constant)", name) for name, unit in inputs.items())
     equations = brian2.Equations(text.replace("(clock-driven)", "") + "\n" + declared)
     group = brian2.NeuronGroup(1, equations, clock=brian2.Clock(brian2.ms, name="td_clock"), name="td_check")
+    _never_to_run(group)
     try:
         equations.check_units(group, run_namespace={})
         variables = group.resolve_all(equations.identifiers | equations.names | {"t", "dt"}, {})
@@ -135,10 +136,16 @@ def _claim(taken: dict[str, str], name: Any, part: str) -> None:
     taken[name] = f"{part} defines too"
 
 
+def _never_to_run(*objects: Any) -> None:
+    for each in objects:
+        each._network = "none"  # or Brian2 warns, as it is deleted, that it was left out of the network
+
+
 @cache
 def _reserved(plain: RateDesign) -> set[str]:
     """Every name in the circuit with the most parts."""
     switches = ("offline", "true_online", "off_policy", "asymmetric", "variable_lambda", "intervened")
     extras: dict[str, Any] = {} if plain.continuous else dict.fromkeys(switches, True) | {"n_actions": 2}
     circuit = replace(plain, **extras).wire(defaultdict(lambda: 1))
+    _never_to_run(*circuit.network.objects)
     return TEMPORARIES.union(*(circuit[group].variables for group in ("synapses", "units", "error")))

@@ -59,7 +59,7 @@ class Experiment:
         ]
         spelt = spellings([*self.rewards, *self.cues, *marks], list(self.events["event"].unique()))
         self.events["event"] = self.events["event"].replace(spelt)
-        trials = self.steps_of(trial_start) if trial_start else []
+        trials: Any = self.steps_of(trial_start) if trial_start else []
         self.episode_start = np.unique(
             [*self.day_start, *trials]
         )  # each one's first step, then the number of steps
@@ -155,7 +155,7 @@ class Experiment:
             np.add.at(total, rewards["step"].to_numpy(), rewards["magnitude"].fillna(1).to_numpy())
         return total
 
-    def _interventions(self) -> dict[str, Floats]:
+    def _interventions(self) -> dict[str, Any]:
         if not self.perturbations:
             return {}
         values = np.array(list(INTERVENTIONS.values()))[:, None].repeat(len(self), axis=1)

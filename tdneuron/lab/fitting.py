@@ -180,7 +180,7 @@ def _for_each_day(experiment: Experiment, recording: Any) -> list[Any]:
 
 def _event_trains(experiment: Experiment) -> list[Floats]:
     """Each cue's and reward's count in each step, and the rewards' sizes too where they differ."""
-    trains = [
+    trains: list[Any] = [
         1.0 * np.bincount(experiment.steps_of(name), minlength=len(experiment)) for name in experiment.stimuli
     ]
     if any(experiment.named(name)["magnitude"].nunique() > 1 for name in experiment.rewards):

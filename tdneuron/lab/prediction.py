@@ -61,7 +61,7 @@ class Prediction:
     ) -> xr.DataArray:
         """A signal over (`occurrence`, `lag`) of the events with this name. With no window, at lag 0 alone."""
         experiment, step = self.experiment, self.experiment.step
-        earliest = -units.step_at(checks.number("before", before, 0, units.LONGEST), step)
+        earliest = -int(units.step_at(checks.number("before", before, 0, units.LONGEST), step))
         lags = np.arange(earliest, units.steps_in(checks.number("after", after, 0, units.LONGEST), step))
         onsets = experiment.steps_of(event)[:, None]
         wanted = onsets + lags

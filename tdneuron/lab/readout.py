@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.signal import oaconvolve
 
 from tdneuron import checks
 from tdneuron.checks import Floats
@@ -52,12 +51,7 @@ class Readout:
     def __call__(self, td_error: Floats, step: float) -> Floats:
         """The signal for errors whose last axis is time."""
         shown, kernel = rectified(td_error, self.negative_gain), self.gain * self.weights(step)
-        if len(kernel) == 1:
-            return self.baseline + kernel[0] * shown
-        return (
-            self.baseline
-            + oaconvolve(shown, kernel.reshape(*[1] * (shown.ndim - 1), -1), axes=-1)[..., : shown.shape[-1]]
-        )
+        return self.baseline + np.apply_along_axis(np.convolve, -1, shown, kernel)[..., : shown.shape[-1]]
 
 
 def rectified(td_error: Floats, negative_gain: float) -> Floats:

@@ -17,7 +17,7 @@ def new_figure(
     return figure, styled(figure.subplots(rows, columns, **options))
 
 
-def blank_figure(size: tuple[float, float]) -> Figure:
+def blank_figure(size: tuple[float, float]) -> Any:
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=size, layout="constrained")

@@ -1,30 +1,13 @@
 """Worlds that produce episodes, and their true values."""
 
-import importlib
-from typing import Any
+from tdneuron.lazy import exports
 
-from tdneuron.tasks.random_walk import RandomWalk
-
-# These need Numba or pandas, which are slow to import, so they load on first use.
-_MODULE_OF = {
-    "FiniteMDP": "mdp",
-    "Gridworld": "gridworld",
-    "read_map": "gridworld",
-    "read_transitions": "transition_log",
-    "RightWrongChain": "chain",
-    "TileCoding": "features",
-    "RadialBasis": "features",
+_NAMES = {
+    "random_walk": ("RandomWalk",),
+    "mdp": ("FiniteMDP",),
+    "gridworld": ("Gridworld", "read_map"),
+    "chain": ("RightWrongChain",),
+    "transition_log": ("read_transitions",),
+    "features": ("TileCoding", "RadialBasis"),
 }
-
-__all__ = ["RandomWalk"]
-__all__ += _MODULE_OF
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULE_OF:
-        return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = exports(__name__, _NAMES)
