@@ -27,10 +27,10 @@ synaptic = 0
 """
 # Timers take turns, since a second pairing may come before the first is rewarded.
 PAIRING = """
-paired = int(t - last_input_post <= 20*ms and t > last_input_post)
-mine = paired*int(turn_post % N_post == j)
-due_post = (1 - mine)*due_post + mine*(t + (1 + 2*rand())*second)
-turn_post += paired
+paired = int(last_output == t and t > last_input and t - last_input < 20*ms)
+mine = paired*int(turn % N == i)
+due = (1 - mine)*due + mine*(t + (1 + 2*rand())*second)
+turn += paired
 """
 
 
@@ -62,7 +62,8 @@ def build(seed: int = 0) -> b2.Network:
         learning_rate=100 * Hz,
         tau_z=1 * second,
         eligibility=td.STDP(potentiation=0.1, depression=0.15, nearest=True),
-        on_pre=f"synaptic_post += clip(w, 0, {STRONGEST})",
+        on_pre={"transmit": f"synaptic_post += clip(w, 0, {STRONGEST})"},
+        delay={"pre": 1 * ms},  # until a spike can have had its effect
         name="plastic",
     )
     plastic.connect(i=source[excitatory[source]], j=target[excitatory[source]])
@@ -72,12 +73,15 @@ def build(seed: int = 0) -> b2.Network:
     inhibition = b2.Synapses(cells, cells, on_pre="synaptic_post -= 1", clock=clock)
     inhibition.connect(i=source[~excitatory[source]], j=target[~excitatory[source]])
 
-    variables = "due : second\nlast_input : second\nturn : integer"
-    timers = b2.NeuronGroup(16, variables, threshold="due > 0*ms and t >= due", reset="due = 0*ms", clock=clock)
+    variables = "due : second\nlast_input : second\nlast_output : second\nturn : integer"
+    timers = b2.NeuronGroup(
+        16, variables, threshold="due > 0*ms and t >= due", reset="due = 0*ms", clock=clock
+    )
     timers.last_input = -1 * second
+    timers.run_regularly(PAIRING, when="end")
     watching = [
         b2.Synapses(cells[:1], timers, on_pre="last_input_post = t", clock=clock),
-        b2.Synapses(cells[1:2], timers, on_pre=PAIRING, clock=clock),
+        b2.Synapses(cells[1:2], timers, on_pre="last_output_post = t", clock=clock),
         b2.Synapses(timers, dopamine, on_pre="level_post += 0.5", clock=clock),
     ]
     for synapses in watching:
@@ -90,9 +94,14 @@ def build(seed: int = 0) -> b2.Network:
     return b2.Network(cells, dopamine, plastic, inhibition, timers, *watching, *monitors)
 
 
-def run(seconds: float = 3600, seed: int = 0) -> Outcome:
-    """On Brian2's active device. An hour takes about a minute after `set_device("cpp_standalone")`."""
+def run(seconds: float = 1800, seed: int = 0) -> Outcome:
+    """On Brian2's active device. Half an hour takes about a minute after `set_device("cpp_standalone")`."""
     network = build(seed)
     network.run(seconds * second, namespace={})
-    weights, rate = np.clip(network["plastic"].w[:], 0, STRONGEST), network["spikes"].num_spikes / N_CELLS / seconds
-    return Outcome(network["chosen"].t_[:], network["chosen"].w[0], weights[1:], network["rewards"].t_[:], rate)
+    weights, rate = (
+        np.clip(network["plastic"].w[:], 0, STRONGEST),
+        network["spikes"].num_spikes / N_CELLS / seconds,
+    )
+    return Outcome(
+        network["chosen"].t_[:], network["chosen"].w[0], weights[1:], network["rewards"].t_[:], rate
+    )

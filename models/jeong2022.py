@@ -17,9 +17,13 @@ STEP, MEAN_GAP = 0.1, 12.0
 RULE = td.TDLambda(alpha=0.02, gamma=0.98, lam=0.95)
 
 
-def run(representation: Any, model: Any = td.PhasicNeuron(), rewards: int = 100, seed: int = 0) -> pd.DataFrame:
+def run(
+    representation: Any, model: Any = td.PhasicNeuron(), rewards: int = 100, seed: int = 0
+) -> pd.DataFrame:
     """Each reward's `number`, the `gap` before it, and its `td_error`."""
     gaps = STEP * np.random.default_rng(seed).geometric(STEP / MEAN_GAP, rewards)
-    experiment = td.lab.Experiment(td.lab.Events(gaps.cumsum(), ["reward"] * rewards), reward="reward", step=STEP)
+    experiment = td.lab.Experiment(
+        td.lab.Events(gaps.cumsum(), ["reward"] * rewards), reward="reward", step=STEP
+    )
     errors = td.lab.predict(experiment, RULE, representation, model).around("reward")
     return pd.DataFrame({"number": errors.occurrence, "gap": gaps, "td_error": errors})

@@ -12,6 +12,8 @@ STEP = 0.1
 
 def run(model: Any = td.PhasicNeuron()) -> Any:
     """δ over (trial, time): 120 rewarded trials, then an omission."""
-    experiment = td.lab.design("120 A+; A?", cue_at=41 * STEP, reward_at=54 * STEP, trial_length=60 * STEP, step=STEP)
+    experiment = td.lab.design(
+        "120 A+; A?", cue_at=41 * STEP, reward_at=54 * STEP, trial_length=60 * STEP, step=STEP
+    )
     rule = td.TDLambda(alpha=0.3, gamma=1, lam=0)
     return td.lab.predict(experiment, rule, td.lab.CSC(), model).around("trial", after=60 * STEP)

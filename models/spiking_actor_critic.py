@@ -53,7 +53,10 @@ def run(world: Any, n_episodes: int = 40, seed: int = 0) -> Outcome:
         4, ACTOR, threshold="rand() < 30*Hz*exp(drive)*dt", reset="votes += 1", method="euler", clock=clock
     )
     pathways = b2.NeuronGroup(1, PATHWAYS, method="euler", clock=clock)
-    dopamine = b2.NeuronGroup(100, "dv/dt = 6*Hz + error : 1\nerror : Hz (linked)", clock=clock, **FIRING)
+    # They go first, to read the pathways with the last step's spikes still in them.
+    dopamine = b2.NeuronGroup(
+        100, "dv/dt = 6*Hz + error : 1\nerror : Hz (linked)", clock=clock, order=-1, **FIRING
+    )
     dopamine.error = b2.linked_var(pathways, "delta")
     for group, period in ((places, POOL), (critic, N_CRITICS), (dopamine, 100)):
         group.v = np.arange(len(group)) % period / period
@@ -77,7 +80,11 @@ def run(world: Any, n_episodes: int = 40, seed: int = 0) -> Outcome:
             at = tuple(np.argwhere(cells == "S")[0])
             steps.append(0)
             while cells[at] != "G":
-                places.here_, places.marking_, actors.votes_ = pool_of == np.ravel_multi_index(at, cells.shape), 0, 0
+                places.here_, places.marking_, actors.votes_ = (
+                    pool_of == np.ravel_multi_index(at, cells.shape),
+                    0,
+                    0,
+                )
                 yield from (None, None)
                 action = np.argmax(actors.votes_[:] + rng.random(4))
                 places.marking_, actors.chosen_ = 1, np.arange(4) == action
@@ -91,7 +98,11 @@ def run(world: Any, n_episodes: int = 40, seed: int = 0) -> Outcome:
 
     turns = beats()
     world_step = b2.NetworkOperation(lambda: next(turns, None), dt=BEAT)
-    network = b2.Network(places, critic, actors, pathways, dopamine, valuing, choosing, projection, world_step)
+    network = b2.Network(
+        places, critic, actors, pathways, dopamine, valuing, choosing, projection, world_step
+    )
     network.run(1e6 * b2.second, namespace=CONSTANTS)
-    by_state = [synapses.w[:].reshape(world.n_states, POOL, -1).mean(axis=1) for synapses in (valuing, choosing)]
+    by_state = [
+        synapses.w[:].reshape(world.n_states, POOL, -1).mean(axis=1) for synapses in (valuing, choosing)
+    ]
     return Outcome(steps, by_state[0].mean(axis=1), by_state[1])

@@ -16,7 +16,9 @@ DELAYS = np.linspace(1.2, 2.8, 9)
 CHANCES = np.exp(-0.5 * ((DELAYS - 2) / 0.5) ** 2)
 
 
-def run(reward_chance: float, model: Any = td.PhasicNeuron(), trials: int = 2000, seed: int = 0) -> pd.DataFrame:
+def run(
+    reward_chance: float, model: Any = td.PhasicNeuron(), trials: int = 2000, seed: int = 0
+) -> pd.DataFrame:
     """The `delay` and `td_error` of each reward in the second half of training."""
     rng = np.random.default_rng(seed)
     paid = rng.random(trials) < reward_chance

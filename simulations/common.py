@@ -6,19 +6,64 @@ A script states its claim in its docstring, and has `draw(small=False) -> Figure
 
 import argparse
 import inspect
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 FIGURES = Path(__file__).parent.parent / "figures"
+DATA = Path(__file__).parent.parent / "docs" / "data"
 
 
 def check(holds: object, claim: str) -> None:
     """Stop if the figure would not show what it claims to. Unlike `assert`, `python -O` keeps it."""
     if not holds:
         raise AssertionError(f"This claim does not hold: {claim}")
+
+
+def show_trials(ax: Any, errors: Any, limit: float = 1.0) -> Any:
+    """δ over (trial, time) as an image."""
+    image = ax.pcolormesh(errors.lag, errors.occurrence, errors, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    ax.figure.colorbar(
+        image, ax=ax, label="TD error δ (reward units)", extend="both" if limit < 1 else "neither"
+    )
+    ax.set(xlabel="time in the trial (s)", ylabel="trial")
+    return ax
+
+
+def show_map(ax: Any, world: Any) -> Any:
+    """A gridworld's cells, walls, start and goal."""
+    rows, columns = world.shape
+    ax.imshow(np.ma.masked_equal(world.cells == "#", False), cmap="Greys", vmin=0, vmax=1.5)
+    ax.hlines(np.arange(rows + 1) - 0.5, -0.5, columns - 0.5, color="0.8", linewidth=0.8)
+    ax.vlines(np.arange(columns + 1) - 0.5, -0.5, rows - 0.5, color="0.8", linewidth=0.8)
+    for row, column in np.argwhere(np.isin(world.cells, ["S", "G"])):
+        ax.text(column - 0.42, row - 0.42, world.cells[row, column], va="top", weight="bold")
+    ax.set(xlabel="column", ylabel="row", xticks=range(columns), yticks=range(rows))
+    return ax
+
+
+@contextmanager
+def brian_device(standalone: bool) -> Iterator[None]:
+    """Run a network of a script's own on C++ standalone or on NumPy, and leave Brian2 as the next script needs it."""
+    import brian2
+
+    target, brian2.prefs.codegen.target = brian2.prefs.codegen.target, "numpy"
+    with tempfile.TemporaryDirectory() as folder:
+        if standalone:
+            brian2.set_device("cpp_standalone", directory=folder, with_output=False)
+        try:
+            yield
+        finally:
+            if standalone:
+                brian2.device.reinit()
+                brian2.set_device("runtime")
+            brian2.prefs.codegen.target = target
 
 
 def save(draw: Callable[..., Figure], folder: Path = FIGURES, small: bool = False) -> Path:

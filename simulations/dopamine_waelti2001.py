@@ -1,0 +1,26 @@
+"""A cue added to one that already predicts reward is blocked. One that predicts an omission gives a negative δ."""
+
+from matplotlib.figure import Figure
+
+import tdneuron as td
+from models import waelti2001
+from simulations.common import check, main
+
+
+def draw(small: bool = False) -> Figure:
+    blocking, inhibition = waelti2001.run(waelti2001.BLOCKING), waelti2001.run(waelti2001.INHIBITION)
+    check(abs(blocking["X"]) < 0.01 < 0.4 < blocking["Y"], "X is blocked and Y is not")
+    check(inhibition["X"] < -0.9, "an inhibitor gives a negative δ")
+    figure, axes = td.plot.new_figure(1, 2, size=(8, 3.8), sharey=True)
+    for ax, line, responses in zip(
+        axes, (waelti2001.BLOCKING, waelti2001.INHIBITION), (blocking, inhibition), strict=True
+    ):
+        ax.bar_label(ax.bar(list(responses), list(responses.values()), 0.5), fmt="%.2f")
+        ax.axhline(0, color="black", linewidth=0.8)
+        ax.set(xlabel="probed cue", title=line)
+    axes[0].set_ylabel("TD error δ at the cue (reward units)")
+    return figure
+
+
+if __name__ == "__main__":
+    main(draw)
