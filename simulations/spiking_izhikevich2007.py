@@ -1,4 +1,7 @@
-"""Delayed reward takes one synapse from 0 to the ceiling, while most of the other 80,000 weaken."""
+"""Delayed reward takes one synapse from 0 to the ceiling, while most of the other 80,000 weaken.
+
+About 2% of those also reach the ceiling, by chance or because they often make their target fire.
+"""
 
 import numpy as np
 from matplotlib.figure import Figure

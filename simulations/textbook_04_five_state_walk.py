@@ -27,7 +27,7 @@ def draw(small: bool = False) -> Figure:
     once.set_xticks(range(5), STATES)
 
     walk = td.tasks.RandomWalk(5)
-    runs, rule = walk.sample(100, seed=0, runs=100), td.TDLambda(alpha=0.1, gamma=1, lam=0)
+    runs, rule = walk.sample(100, seed=0, runs=100), td.TDLambda(alpha=0.05, gamma=1, lam=0)
     values = td.simulate(rule, runs, td.Tabular(), 0.5, "episode_weights").episode_weights
     errors = []
     for episodes in (1, 10, 30, 100):

@@ -16,6 +16,9 @@ def draw(small: bool = False) -> Figure:
         check(1 < walk19.best(scores).idxmin() < 64, "an intermediate n wins")
         td.plot.curves(scores, "alpha", ax).set(ylim=walk19.LIMITS, title=f"{title} n-step TD")
         ax.get_legend().remove()
+        for n, curve in scores.mean("run", skipna=False).groupby("n"):
+            if n not in (3, 256, 512):  # too close to their neighbours
+                ax.text(curve.idxmin("alpha").item(), curve.min().item() - 0.014, str(n), ha="center")
     axes[1].set_xlim(0, 0.4)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure

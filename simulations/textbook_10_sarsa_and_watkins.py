@@ -13,6 +13,7 @@ RULES = {
     "Watkins's Q(0.9)": td.WatkinsQLambda(**SETTINGS),
     "one-step Sarsa": td.Sarsa(alpha=0.3, gamma=0.95),
 }
+STYLES = dict(zip(RULES, ("-", "--", "-"), strict=True))
 
 
 def draw(small: bool = False) -> Figure:
@@ -20,7 +21,9 @@ def draw(small: bool = False) -> Figure:
     means = []
     for name, rule in RULES.items():
         steps = td.act(rule, WORLD, td.Tabular(), 40, runs=100, seed=0).steps
-        td.plot.curves(steps.assign_coords(episode=steps.episode + 1), ax=learning, label=name)
+        td.plot.curves(
+            steps.assign_coords(episode=steps.episode + 1), ax=learning, label=name, linestyle=STYLES[name]
+        )
         means.append(steps.mean())
     check(max(means[:2]) < 0.6 * means[2], "traces speed up learning")
     learning.set(yscale="log", title="Mean of 100 runs, ε = 0.1")
@@ -31,7 +34,7 @@ def draw(small: bool = False) -> Figure:
     for name, rule in list(RULES.items())[:2]:
         frozen = type(rule)(**SETTINGS | {"alpha": 0})
         traces = td.simulate(frozen, episode, td.PhasicNeuron(), best, "z").z.sum(["feature", "action"])
-        cutting.plot(traces.time, traces, label=name)
+        cutting.plot(traces.time, traces, STYLES[name], label=name)
     # As the exploratory state is left, its own pair's trace is the only one.
     check(
         np.allclose(traces.sel(time=0.1 * (explored + 1), method="nearest"), 1), "exploring cuts the traces"

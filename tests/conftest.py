@@ -1,4 +1,5 @@
 import matplotlib
+import pytest
 from hypothesis import HealthCheck, settings
 
 matplotlib.use("Agg")
@@ -11,3 +12,19 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def numpy_runtime(monkeypatch):
+    """For networks that a test builds itself."""
+    import brian2
+
+    monkeypatch.setitem(brian2.prefs, "codegen.target", "numpy")
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    yield
+    from matplotlib import pyplot
+
+    pyplot.close("all")

@@ -18,11 +18,6 @@ TAU_Z, TAU_DOPAMINE, BASELINE, LEARNING_RATE = 60 * ms, 25 * ms, 100 * Hz, 0.3
 PAIRS = td.STDP(potentiation=1.0, depression=1.3, tau_pre=7 * ms, tau_post=11 * ms)
 
 
-@pytest.fixture
-def numpy_runtime(monkeypatch):
-    monkeypatch.setitem(b2.prefs, "codegen.target", "numpy")
-
-
 def spiking(name, n, clock, rng, steps=400):
     """Cells that fire in 15% of the steps, so that many spikes coincide."""
     fires = b2.TimedArray(1.0 * (rng.random((steps, n)) < 0.15), dt=DT, name=f"{name}_fires")
