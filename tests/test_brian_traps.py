@@ -68,7 +68,7 @@ def test_names_are_not_taken_from_elsewhere():
 
 def test_the_callers_state_neither_matters_nor_changes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(b2.defaultclock, "dt", 37 * b2.ms)
+    monkeypatch.setattr(b2.get_device(), "defaultclock", b2.Clock(37 * b2.ms))
     monkeypatch.setitem(b2.prefs, "core.default_float_dtype", np.float32)
     np.random.seed(5)  # noqa: NPY002
     before = (dict(b2.prefs), b2.get_device(), np.random.get_state()[1].tolist(), np.geterr())  # noqa: NPY002

@@ -80,7 +80,12 @@ def test_any_episodes_at_any_time_step(case, steps, factored):
 
 
 @pytest.mark.parametrize(
-    "rule", [td.TrueOnlineSarsa(**GRID), td.TDLambda(**GRID | {"alpha": 0.1}, update="episode")]
+    "rule",
+    [
+        td.WatkinsQLambda(**GRID, trace="dutch"),
+        td.TrueOnlineSarsa(**GRID),
+        td.TDLambda(**GRID | {"alpha": 0.1}, update="episode"),
+    ],
 )
 def test_clock_driven_synapses(rule):
     check(rule, model=td.PhasicNeuron(backend="numpy", factored=False))

@@ -164,6 +164,7 @@ def test_repeated_runs_with_settings_between():
 
 
 @needs_compiler
+@pytest.mark.slow
 def test_standalone(tmp_path, monkeypatch):
     monkeypatch.setitem(b2.prefs, "codegen.cpp.extra_compile_args_gcc", ["-w", "-O0"])
     b2.set_device("cpp_standalone", build_on_run=False)
@@ -178,3 +179,47 @@ def test_standalone(tmp_path, monkeypatch):
     finally:
         b2.device.reinit()
         b2.set_device("runtime")
+
+
+def one_synapse(modulator="dopamine", learning_rate=2 * Hz, **options):
+    """A spike at the end of the first step, under a constant modulator of 0.5."""
+    source = b2.SpikeGeneratorGroup(1, [0], [0] * ms, dt=DT)
+    target = b2.NeuronGroup(1, "dopamine : 1", dt=DT)
+    target.dopamine = 0.5
+    modulator = b2.linked_var(target, "dopamine") if modulator is None else modulator
+    synapses = td.ThreeFactorSynapses(
+        source, target, modulator=modulator, learning_rate=learning_rate, tau_z=TAU_Z, **options
+    )
+    synapses.connect()
+    b2.Network(source, target, synapses).run(101 * DT, namespace={})
+    return synapses
+
+
+@pytest.mark.parametrize("modulator", ["dopamine", None], ids=["expression", "linked variable"])
+def test_a_brian_variable_as_the_modulator(modulator):
+    synapses = one_synapse(modulator)
+    assert (synapses.z[0], synapses.w[0]) == pytest.approx(
+        (np.exp(-100 / 60), 0.06 * -np.expm1(-100 / 60)), abs=1e-12
+    )
+
+
+def test_a_nonlinear_rule():
+    synapses = one_synapse(model="dw/dt = 10*learning_rate*modulator*z*(1 - w) : 1")
+    assert synapses.clock_driven
+    assert synapses.w[0] == pytest.approx(-np.expm1(0.6 * np.expm1(-100 / 60)), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"learning_rate": 2}, "learning_rate must be in units of hertz"),
+        ({"on_pre": "w += 1*mV"}, "units do not agree"),
+        ({"on_pre": "e += 1"}, "reserves e"),
+        ({"model": "z : 1"}, "reserves"),
+        ({"bounds": (1, 0)}, "lowest, highest"),
+        ({"eligibility": td.STDP()}, "needs a target that spikes"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises(td.InputError, match=message):
+        one_synapse(**options)

@@ -85,7 +85,8 @@ def _create_units(design: RateDesign, circuit: Circuit, equations: Equations) ->
 def _link_units(design: RateDesign, circuit: Circuit) -> None:
     """After the synapses exist, since Brian2 would copy these links into them."""
     control = design.n_actions > 1
-    link(circuit["units"], circuit["error"], "own_learner" if control else "_idx", *dict(design.parameters))
+    heard = [*dict(design.parameters), *(["explored"] if design.off_policy else [])]
+    link(circuit["units"], circuit["error"], "own_learner" if control else "_idx", *heard)
     if control:
         link(circuit["units"], circuit["senses"], "own_sense", "action_left")
 
@@ -94,7 +95,8 @@ def _leave(design: RateDesign, plasticity: Plasticity) -> str:
     """A value unit keeps what it needs of the features just left, and empties its sums."""
     code = "V_left = V\n"
     if design.trace == "dutch":
-        code += "overlap_left = overlap\n"
+        # The traces that an exploratory action cuts are still there, until the next operation.
+        code += f"overlap_left = overlap{'*int(not explored)' if design.off_policy else ''}\n"
     if design.n_actions > 1:
         code += "chosen = int(action_left == own_action)\n"
     if design.true_online:
