@@ -13,9 +13,9 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 
-def median_seconds(call: Callable[[], Any], repeats: int = 5) -> tuple[float, Any]:
+def median_seconds(call: Callable[[], Any], repeats: int = 5, warm_up: bool = True) -> tuple[float, Any]:
     """The median time of warm calls, and the last result."""
-    result, times = call(), []
+    result, times = call() if warm_up else None, []
     for _ in range(repeats):
         started = time.perf_counter()
         result = call()

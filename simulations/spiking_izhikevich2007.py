@@ -25,7 +25,7 @@ def draw(small: bool = False) -> Figure:
     course.plot(outcome.rewards / 60, np.full(len(outcome.rewards), -0.15), "|", label="rewards")
     course.set(xlabel="time (min)", ylabel="weight (mV)")
     course.legend(frameon=False)
-    spread.hist(outcome.others, 40, (0, 4), color="0.6", label="all others")
+    spread.hist(outcome.others, 40, range=(0, 4), color="0.6", label="all others")
     spread.axvline(min(outcome.chosen[-1], 4), label="the chosen synapse")
     spread.set(xlabel="final weight (mV)", ylabel="synapses")
     spread.legend(frameon=False, loc="upper center")

@@ -169,7 +169,6 @@ def _read_file(path: Path, required: Columns, text: Sequence[str]) -> pd.DataFra
                 keep_default_na=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                float_precision="round_trip",
             )
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None

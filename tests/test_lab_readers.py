@@ -100,7 +100,7 @@ def test_nwb(layout, tmp_path):
             table.add_row(start_time=time, stop_time=time + 0.1, event=event, magnitude=magnitude)
     else:
         tone = pynwb.TimeSeries(name="tone", data=[1, 1], unit="n/a", timestamps=[1.5, 7.0])
-        reward = pynwb.TimeSeries(name="reward", data=[2, 0.5], unit="ul", timestamps=[2.25, 7.5])
+        reward = pynwb.TimeSeries(name="reward", data=[2.0, 0.5], unit="ul", timestamps=[2.25, 7.5])
         file.create_processing_module("behavior", "behavior").add(
             pynwb.behavior.BehavioralEvents([tone, reward])
         )
