@@ -140,7 +140,7 @@ def pack(runs: Sequence[Sequence[Episode]], control: bool, weights_shape: tuple[
     visited = leaves.copy()
     visited[episode_start[1:] - 1] = ~terminated
 
-    def spread(pieces: list[Any], rows: NDArray[np.bool_], rest: Any) -> Any:
+    def spread(pieces: Sequence[Any], rows: NDArray[np.bool_], rest: Any) -> Any:
         values = np.full(len(rows), rest)
         values[rows] = np.concatenate(pieces)
         return values
@@ -150,11 +150,9 @@ def pack(runs: Sequence[Sequence[Episode]], control: bool, weights_shape: tuple[
         level, row_start = np.ones(len(feature)), _starts(visited)
         declared = {episode.n_states for episode in episodes}
     else:
-        matrices = [sparse.csr_array(episode.features) for episode in episodes]
-        feature = _joined([matrix.indices for matrix in matrices])
-        level = _joined([matrix.data for matrix in matrices])
-        row_start = _starts(spread([np.diff(matrix.indptr) for matrix in matrices], visited, 0))
-        declared = {matrix.shape[1] for matrix in matrices}
+        features, levels, counts = zip(*(_entries(episode.features) for episode in episodes), strict=True)
+        feature, level, row_start = _joined(features), _joined(levels), _starts(spread(counts, visited, 0))
+        declared = {episode.features.shape[1] for episode in episodes}
     n_features = _count("states" if one_hot else "features", declared, weights_shape[:1], feature)
 
     action, n_actions = np.zeros(len(leaves), np.int32), 1
@@ -222,8 +220,21 @@ def _starts(lengths: Any) -> Integers:
     return starts
 
 
-def _joined(pieces: list[Any]) -> Any:
-    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)  # one long episode is not copied
+def _entries(features: Any) -> tuple[Any, Any, Any]:
+    """Each entry's feature and level, and their number in each row. SciPy's conversion costs more than learning."""
+    if sparse.issparse(features):
+        return features.indices, features.data, np.diff(features.indptr)
+    on, (rows, columns) = features != 0, features.shape
+    every = np.tile(np.arange(columns, dtype=np.int32), rows)
+    if on.all():
+        return every, features.ravel(), np.full(rows, columns)
+    kept = np.flatnonzero(on)
+    return every[kept], features.ravel()[kept], on.sum(axis=1)
+
+
+def _joined(pieces: Sequence[Any]) -> Any:
+    # One long episode is not copied. Numba would compile again for an array that is read-only.
+    return np.require(pieces[0], requirements="W") if len(pieces) == 1 else np.concatenate(pieces)
 
 
 def _count(name: str, declared: set[Any], from_weights: tuple[int, ...], indices: Any) -> int:

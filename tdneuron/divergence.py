@@ -30,10 +30,11 @@ def has_diverged(job: Job, weights: Floats) -> NDArray[np.bool_]:
 
     reach = np.ones(batch.n_features)  # the most that a weight of 1 adds to a value
     if not batch.one_hot:
-        highest, lowest = np.zeros((2, batch.n_features))
-        np.maximum.at(highest, batch.feature, batch.level)
-        np.minimum.at(lowest, batch.feature, batch.level)
-        reach = np.maximum(highest, -lowest)
+        furthest = max(batch.level.max(initial=0), -batch.level.min(initial=0))
+        if not (suspect := beyond(weights, possible, reach * furthest)).any():
+            return suspect  # spares a slower pass over every entry
+        reach[:] = 0
+        np.maximum.at(reach, batch.feature, np.abs(batch.level))
     initial = np.abs(job.initial_weights * reach[:, None]).max() * batch.most_active
     return beyond(weights, possible + initial, reach)
 

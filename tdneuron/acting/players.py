@@ -56,7 +56,7 @@ def encoder_of(task: FiniteTask | GymTask) -> Encoder:
 
 def play(game: Game, model: Model) -> Arrays:
     """Each learner's `weights`, its tally of each episode and, if they are kept, its rows laid end to end."""
-    players = Players(game)
+    players = Players(game, at_once=1 if isinstance(model, Tabular) else len(game))
     if isinstance(model, Tabular):
         players.learn_on_table()
     else:
@@ -71,19 +71,19 @@ def play(game: Game, model: Model) -> Arrays:
 
 
 class Players:
-    """The arrays that `loop.play` works in, with a first axis for the learner."""
+    """The arrays that `loop.play` works in, with a first axis for the learner. Those who take turns share a log."""
 
-    def __init__(self, game: Game) -> None:
+    def __init__(self, game: Game, at_once: int) -> None:
         self.game, self.encoder, n = game, encoder_of(game.task), len(game)
         rows, slots = max(2, LOG_ENTRIES // self.encoder.n_active), self.encoder.n_active
         self.log = loop.Log(
-            feature=np.zeros((n, rows, slots), np.int32),
-            level=np.zeros((n, rows, slots)),
-            reward=np.zeros((n, rows)),
-            step=np.zeros((n, rows), np.int64),
-            lam_index=np.zeros((n, rows), np.int64),
-            ending=np.zeros((n, rows), np.int8),
-            action=np.zeros((n, rows), np.int32),
+            feature=np.zeros((at_once, rows, slots), np.int32),
+            level=np.zeros((at_once, rows, slots)),
+            reward=np.zeros((at_once, rows)),
+            step=np.zeros((at_once, rows), np.int64),
+            lam_index=np.zeros((at_once, rows), np.int64),
+            ending=np.zeros((at_once, rows), np.int8),
+            action=np.zeros((at_once, rows), np.int32),
         )
         self.tally = loop.Tally(*np.full((len(loop.Tally._fields), n, game.n_episodes), np.nan))
         self.values = np.zeros((n, game.task.n_actions))
@@ -152,7 +152,7 @@ class Players:
         return (
             loop.World(outcomes, self.encoder, is_external, observation, np.zeros(3), game.max_steps),
             agent,
-            loop.Log(*(column[k] for column in self.log)),
+            loop.Log(*(column[k % len(column)] for column in self.log)),
             loop.Tally(*(column[k] for column in self.tally)),
             table,
             new_learner(rule, setting),
@@ -184,7 +184,8 @@ class Players:
                         f"The environment gave the observation {world.observation} and the reward {heard[0]}. "
                         "Both must be finite, and the observation must lie in its observation_space."
                     )
-        self._keep(k, log, int(np.nansum(tally.steps + 1)) - logged)
+        if self.game.keeps_episodes:
+            self._keep(k, log, int(np.nansum(tally.steps + 1)) - logged)
 
     def _keep(self, k: int, log: loop.Log, rows: int) -> int:
         if self.game.keeps_episodes:
