@@ -48,6 +48,7 @@ MAX_RANGE = 100_000
 )
 @click.option("--states", default=19, help="The length of the random walk.")
 @click.option("--map", "layout", type=common.FILE, help="A gridworld's text map, in place of the walk.")
+@click.option("--step-reward", default=0.0, help="What each step in the gridworld pays. Its goal pays 1.")
 @click.option("--episodes", "n_episodes", default=10, help="Episodes in each run.")
 @click.option("--runs", default=100, help="Independent runs.")
 @click.option("--seed", default=0)
@@ -63,6 +64,7 @@ def sweep(
     others: tuple[str, ...],
     states: int,
     layout: Path | None,
+    step_reward: float,
     n_episodes: int,
     runs: int,
     seed: int,
@@ -94,7 +96,9 @@ def sweep(
         source, options = read.episodes, {"true_values": read.true_values}
     else:
         task = (
-            td.tasks.read_map(layout) if layout else td.tasks.RandomWalk(states, stride=max(1, states // 10))
+            td.tasks.read_map(layout, step_reward=step_reward)
+            if layout
+            else td.tasks.RandomWalk(states, stride=max(1, states // 10))
         )
         if rule.control:
             epsilons = _values("epsilon", epsilon)
