@@ -18,7 +18,8 @@ FORMS = {
     "n/a cells": CLEAN.replace("tone,", "tone,n/a") + "9,n/a,n/a\n",
     "units in the header": CLEAN.replace("time", "Time (s)"),
     "milliseconds, so labelled": "time_ms,event,amount\n1500,tone,\n2250,reward,2\n7000,tone,\n7500,reward,0.5\n",
-    "BIDS": "onset\tduration\ttrial_type\treward\n1.5\tn/a\ttone\tn/a\n2.25\t0\treward\t2\n7\t0\ttone\tn/a\n7.5\t0\treward\t0.5\n",
+    "BIDS": "onset\tduration\ttrial_type\treward\n1.5\tn/a\ttone\tn/a\n"
+    "2.25\t0\treward\t2\n7\t0\ttone\tn/a\n7.5\t0\treward\t0.5\n",
 }
 
 
