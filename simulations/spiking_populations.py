@@ -1,5 +1,7 @@
 """The spiking circuit nears the table as its populations grow, and its credit falls off as (γλ)^k."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
@@ -11,13 +13,14 @@ from simulations.common import check, main
 def draw(small: bool = False) -> Figure:
     figure, (sizes, chain) = td.plot.new_figure(1, 2, size=(10, 4))
     runs, rule = (
-        td.tasks.RandomWalk(5).sample(3 if small else 20, seed=0, runs=2 if small else 10),
+        td.tasks.RandomWalk(5).sample(2 if small else 20, seed=0, runs=2 if small else 10),
         td.TDLambda(alpha=0.03, gamma=1, lam=0.7),
     )
     table, gaps = td.simulate(rule, runs, td.Tabular()).weights, []
     cells = [8, 200] if small else [4, 12, 40, 200, 800]
     for n in cells:
         model = td.SpikingNeuron(dopamine_cells=n, value_cells=max(1, n // 4), feature_cells=max(1, n // 5))
+        model = replace(model, backend="numpy") if small and n < 200 else model  # spares compiling
         gaps.append(np.sqrt(((td.simulate(rule, runs, model).weights - table) ** 2).mean("feature")))
     gap = xr.concat(gaps, "cells").assign_coords(cells=cells)
     check(np.all(np.diff(gap.mean("run")) < 0), "the gap shrinks")

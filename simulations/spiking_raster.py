@@ -13,7 +13,7 @@ def draw(small: bool = False) -> Figure:
         return td.Episode(features=[[0, 0], [1, 0], [0, 1]], rewards=[0, 0, reward])
 
     neuron = td.SpikingNeuron()
-    learned = td.simulate(td.TDLambda(alpha=0.2, gamma=1, lam=0.7), [trial(1)] * 25, neuron).weights.values
+    learned = td.simulate(td.TDLambda(alpha=0.4, gamma=1, lam=0.9), [trial(1)] * 9, neuron).weights.values
     cases = {"Before learning": (1, 0 * learned), "After learning": (1, learned), "Omission": (0, learned)}
     figure, axes = td.plot.new_figure(2, 3, size=(12, 5.5), sharex=True, sharey="row", height_ratios=[2, 1])
     responses = []

@@ -105,5 +105,5 @@ def test_values_that_are_not_finite_are_noticed():
 @needs_compiler
 def test_a_compiled_circuit_keeps_nothing_from_its_last_run():
     model = td.PhasicNeuron(backend="standalone")
-    td.simulate(RULE, td.tasks.RandomWalk(9).sample(3, seed=0), model, 7.0, "td_error")
-    np.testing.assert_allclose(td.simulate(RULE, CHAIN, model, record="td_error").weights, EXPECTED)
+    td.testing.assert_matches_table(RULE, td.tasks.RandomWalk(9).sample(3, seed=0), model, 7.0)
+    assert td.testing.assert_matches_table(RULE, CHAIN, model) < 1e-12
