@@ -98,10 +98,8 @@ def run(seconds: float = 1800, seed: int = 0) -> Outcome:
     """On Brian2's active device. Half an hour takes about a minute after `set_device("cpp_standalone")`."""
     network = build(seed)
     network.run(seconds * second, namespace={})
-    weights, rate = (
-        np.clip(network["plastic"].w[:], 0, STRONGEST),
-        network["spikes"].num_spikes / N_CELLS / seconds,
-    )
+    weights = np.clip(network["plastic"].w[:], 0, STRONGEST)
+    rate = network["spikes"].num_spikes / N_CELLS / seconds
     return Outcome(
         network["chosen"].t_[:], network["chosen"].w[0], weights[1:], network["rewards"].t_[:], rate
     )

@@ -80,11 +80,9 @@ def run(world: Any, n_episodes: int = 40, seed: int = 0) -> Outcome:
             at = tuple(np.argwhere(cells == "S")[0])
             steps.append(0)
             while cells[at] != "G":
-                places.here_, places.marking_, actors.votes_ = (
-                    pool_of == np.ravel_multi_index(at, cells.shape),
-                    0,
-                    0,
-                )
+                places.here_ = pool_of == np.ravel_multi_index(at, cells.shape)
+                places.marking_ = 0
+                actors.votes_ = 0
                 yield from (None, None)
                 action = np.argmax(actors.votes_[:] + rng.random(4))
                 places.marking_, actors.chosen_ = 1, np.arange(4) == action

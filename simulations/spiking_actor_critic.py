@@ -34,10 +34,8 @@ def draw(small: bool = False) -> Figure:
         image, label="the critic's value (reward units)", boundaries=np.linspace(0, 1, 51), ticks=[0, 0.5, 1]
     )
     learned = np.flatnonzero(np.ptp(preferences, axis=1) > 0.5)
-    (row, column), (down, right) = (
-        np.unravel_index(learned, world.shape),
-        np.array(world.MOVES)[preferences[learned].argmax(axis=1)].T,
-    )
+    (row, column) = np.unravel_index(learned, world.shape)
+    (down, right) = np.array(world.MOVES)[preferences[learned].argmax(axis=1)].T
     show_map(policy, world).quiver(column, row, right, down, angles="xy", scale_units="xy", scale=2.2)
     policy.set_title("One seed's values and favoured moves")
     return figure

@@ -12,10 +12,8 @@ from simulations.common import check, main
 
 def draw(small: bool = False) -> Figure:
     figure, (sizes, chain) = td.plot.new_figure(1, 2, size=(10, 4))
-    runs, rule = (
-        td.tasks.RandomWalk(5).sample(2 if small else 20, seed=0, runs=2 if small else 10),
-        td.TDLambda(alpha=0.03, gamma=1, lam=0.7),
-    )
+    runs = td.tasks.RandomWalk(5).sample(2 if small else 20, seed=0, runs=2 if small else 10)
+    rule = td.TDLambda(alpha=0.03, gamma=1, lam=0.7)
     table, gaps = td.simulate(rule, runs, td.Tabular()).weights, []
     cells = [8, 200] if small else [4, 12, 40, 200, 800]
     for n in cells:

@@ -85,6 +85,10 @@ class Table:
             )
         return values if blank is None else np.where(np.isnan(values), blank, values)
 
+    def has_numbers(self, heading: str) -> bool:
+        column = self.cells[heading].dropna()
+        return bool(column.head(1000).astype(str).str.fullmatch(r"\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*").any())
+
     def flags(self, heading: str) -> NDArray[np.bool_]:
         codes, words = pd.factorize(self.text(heading))
         for code, word in enumerate(words):

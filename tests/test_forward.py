@@ -40,10 +40,8 @@ def test_each_cell_of_a_sweep_follows_the_definition(kind, swept, fixed):
 
 
 def test_the_online_lambda_return_loses_nothing_by_stopping_where_its_weights_are_negligible():
-    episode, rule = (
-        random_episode(np.random.default_rng(0), 50, 4),
-        td.LambdaReturn(alpha=0.2, gamma=0.9, lam=0.3),
-    )
+    episode = random_episode(np.random.default_rng(0), 50, 4)
+    rule = td.LambdaReturn(alpha=0.2, gamma=0.9, lam=0.3)
     weights = td.simulate(rule, episode, td.Tabular()).weights
     np.testing.assert_allclose(
         weights, textbook.learn(rule, [episode], np.zeros(4))["weights"], rtol=0, atol=1e-13

@@ -68,7 +68,9 @@ def test_a_bad_log_gets_a_message(text, message, tmp_path):
 
 
 def test_recordings(tmp_path):
-    recording = td.lab.read_recording(written(tmp_path, ";Time;dF/F\n0;0,5;1,25\n1;0,7;n/a\n2;0,75;-2\n"))
+    recording = td.lab.read_recording(
+        written(tmp_path, ";Time;dF/F;Note\n0;0,5;1,25;\n1;0,7;n/a;lost\n2;0,75;-2;\n")
+    )
     assert (recording.time.tolist(), recording.signal.tolist()) == ([0.5, 0.75], [1.25, -2])
     two = written(tmp_path, "time,green,red\n0,1,2\n")
     assert td.lab.read_recording(two, "Red").signal.tolist() == [2]

@@ -98,10 +98,8 @@ def test_masset():
 
 def test_yagishita():
     """The ripe trace is a difference of exponentials, and dopamine integrates it for one step."""
-    delays, (step, decay, rise) = (
-        np.array([0.1, 0.3, 0.9, 2, 4]),
-        (0.1, yagishita2014.DECAY, yagishita2014.RISE),
-    )
+    delays = np.array([0.1, 0.3, 0.9, 2, 4])
+    (step, decay, rise) = (0.1, yagishita2014.DECAY, yagishita2014.RISE)
 
     def area(tau):
         return tau * np.exp(-(delays - step) / tau) * -np.expm1(-step / tau)

@@ -64,10 +64,8 @@ def test_a_value_beyond_the_cells_range_is_reported():
 
 
 def test_the_seed_decides_the_spikes():
-    episode, record = (
-        td.Episode(states=[0], rewards=[1]),
-        ("dopamine_spikes", "episode_weights", "delta", "V"),
-    )
+    episode = td.Episode(states=[0], rewards=[1])
+    record = ("dopamine_spikes", "episode_weights", "delta", "V")
     first, again, other = (
         td.simulate(RULE, episode, td.SpikingNeuron(backend="numpy", seed=seed), 0.5, record)
         for seed in (1, 1, 2)

@@ -40,11 +40,9 @@ class Experiment:
         perturbations: Iterable[Perturbation] = (),
         tail: float = 5.0,
     ) -> None:
-        self.step, self.rewards, self.cues = (
-            units.positive("step", step),
-            _names("reward", reward),
-            _names("cues", cues),
-        )
+        self.step = units.positive("step", step)
+        self.rewards = _names("reward", reward)
+        self.cues = _names("cues", cues)
         self.perturbations = list(perturbations)
         logs = [read_events(each) for each in (log if isinstance(log, list | tuple) else [log])]
         if not logs or not all(isinstance(each, Perturbation) for each in self.perturbations):

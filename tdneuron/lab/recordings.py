@@ -20,10 +20,8 @@ class Recording:
     name: str = "signal"
 
     def __post_init__(self) -> None:
-        time, signal = (
-            checks.finite_array("time", self.time, ndim=1),
-            checks.array_with_gaps("signal", self.signal),
-        )
+        time = checks.finite_array("time", self.time, ndim=1)
+        signal = checks.array_with_gaps("signal", self.signal)
         if signal.shape != time.shape:
             raise InputError(
                 f"signal has shape {signal.shape}; give one value for each of {len(time)} times."
@@ -47,6 +45,7 @@ def read_recording(source: Any, signal: str | None = None) -> Recording:
     time_heading, times = units.times_in(table)
     # A data frame's index is saved under no heading, or comes back as "Unnamed: 0".
     others = [each for each in table.headings if each not in ("", time_heading) and "Unnamed: " not in each]
+    others = [each for each in others if table.has_numbers(each)] or others
     if signal is None and len(others) != 1:
         raise InputError(
             f"{table.source} must have one column beside {time_heading!r}, but it has "

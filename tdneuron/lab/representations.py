@@ -133,10 +133,8 @@ class Microstimuli(PerStimulus):
     width: float = 0.08
 
     def of(self, experiment: Experiment, name: str) -> sparse.csr_array:
-        count, width = (
-            checks.whole_number("count", self.count, 1, MAX_COUNT),
-            units.positive("width", self.width),
-        )
+        count = checks.whole_number("count", self.count, 1, MAX_COUNT)
+        width = units.positive("width", self.width)
         fading = experiment.step / units.positive("memory", self.memory)
         lasts = min(math.ceil(-math.log(FAINTEST) / fading), len(experiment))
         checks.fits_in_memory("These microstimuli", 40 * lasts * count, "Use fewer, or a longer step.")
@@ -168,10 +166,8 @@ class BeliefStates(PerStimulus):
 
     def of(self, experiment: Experiment, name: str) -> sparse.csr_array:
         onsets = np.unique(experiment.steps_of(name))
-        rewards, any_cue = (
-            _next_reward(experiment, onsets),
-            np.unique([*onsets, *_all(experiment, experiment.cues)]),
-        )
+        rewards = _next_reward(experiment, onsets)
+        any_cue = np.unique([*onsets, *_all(experiment, experiment.cues)])
         next_cue = np.append(any_cue, len(experiment))[np.searchsorted(any_cue, onsets, side="right")]
         rewarded = rewards < np.minimum(
             np.minimum(next_cue, onsets + MAX_COUNT), experiment.episode_end(onsets)

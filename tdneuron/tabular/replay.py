@@ -111,12 +111,10 @@ def _replay(
             next_x, next_action = features_of(log, first), log.action[first]
             for row in range(first, closing):
                 t, arrival = np.uint64(row), np.uint64(row + 1)
-                x, action, next_x, next_action = (
-                    next_x,
-                    next_action,
-                    features_of(log, arrival),
-                    log.action[arrival],
-                )
+                x = next_x
+                action = next_action
+                next_x = features_of(log, arrival)
+                next_action = log.action[arrival]
                 intervention = UNDISTURBED
                 if len(log.plasticity):
                     intervention = (log.error_gain[t], log.error_offset[t], log.plasticity[t])
