@@ -105,3 +105,12 @@ def test_sarsa_climbs_the_mountain(model):
         "workers": 1,
     }
     assert td.act(rule, "MountainCar-v0", model, 200, runs=10, seed=0, **options).steps[:, 150:].mean() < 125
+
+
+def test_a_gymnasium_time_limit_bootstraps():
+    def one_step():
+        return gymnasium.make("CliffWalking-v1", max_episode_steps=1)
+
+    result = td.act(td.Sarsa(alpha=1, gamma=0.5), one_step, td.Tabular(), 1, initial_weights=8, seed=0)
+    assert not result.terminated.item()
+    assert result.weights.min() == result.returns.item() + 0.5 * 8

@@ -74,3 +74,8 @@ def test_the_textbooks_scores(kind, swept, reference):
     best = walk19.best(walk19.score(kind(alpha=walk19.ALPHAS[::2], gamma=1, **swept), small=False))
     np.testing.assert_allclose(best, reference, atol=0.025)
     assert 0 < best.values.argmin() < len(reference) - 1
+
+
+def test_a_slip_goes_to_either_side():
+    world = td.tasks.Gridworld([".U.", "LSR"], rewards={"L": 1, "R": 10, "U": 100}, terminal="LRU", slip=0.4)
+    assert world.true_action_values()[4, 0] == pytest.approx(0.6 * 100 + 0.2 * 1 + 0.2 * 10)
