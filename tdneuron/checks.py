@@ -45,7 +45,8 @@ def _floats(name: str, values: Any) -> Floats:
         given = np.asarray(values)
         if given.dtype.kind in "cmM":
             raise TypeError(f"they are {given.dtype}")
-        return np.array(given, dtype=float, order="C")
+        array = np.array(given, dtype=float, order="C")
+        return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a rectangular array of real numbers ({error}).") from None
 

@@ -58,6 +58,18 @@ class Table:
                 return found[0] if len(found) == 1 else name
         return None
 
+    def find_with_unit(self, *names: str) -> tuple[str | None, str]:
+        """As `find`, where a unit may follow the name, as in "Amount (µl)" or "duration_ms". Also gives that unit."""
+        if heading := self.find(*names):
+            return heading, ""
+        for name, heading in product(names, self.headings):
+            parts = re.fullmatch(
+                r"(.+?)\s*(?:[(\[](.*)[)\]]|[_ ](s|secs?|seconds|ms|[uµm]l))", heading, re.IGNORECASE
+            )
+            if parts and _key(parts[1]) == _key(name):
+                return heading, (parts[2] or parts[3] or "").strip().lower()
+        return None, ""
+
     def column(self, *names: str) -> str:
         heading = self.find(*names)
         if heading is None:
@@ -183,6 +195,16 @@ def _read_file(path: Path, required: Columns, text: Sequence[str]) -> pd.DataFra
         raise InputError(
             f"{path}{where}: {problem}. Put quotes around cells that hold the separator."
         ) from None
+    for k, column in cells.items():
+        if column.dtype.kind not in "fiub":
+            runs_on = (
+                column.dropna().drop_duplicates().astype(str).str.contains(f"\n.*{re.escape(separator)}")
+            )
+            if runs_on.any():  # as between two ditto marks
+                raise InputError(
+                    f"{path}, line {runs_on.idxmax() + line + 1}: a quote in {headings[k]} runs on over the rows "
+                    "below. Delete it, or double it."
+                )
     return cells.set_axis(headings, axis=1).set_axis(cells.index + line + 1)
 
 

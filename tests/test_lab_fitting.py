@@ -78,7 +78,7 @@ def test_nothing_fitted_sees_the_held_out_stretches(experiment):
 
 
 @pytest.mark.parametrize(
-    "clock", [lambda t: t * 1000, lambda t: t / 1000, lambda t: t / 60, lambda t: t + 1.7e9]
+    "clock", [lambda t: t * 1000, lambda t: t / 1000, lambda t: t / 60, lambda t: t * 10, lambda t: t + 1.7e9]
 )
 def test_clocks_that_do_not_match_are_refused(experiment, clock):
     times = np.arange(0, 900, 0.1)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 import tdneuron as td
 from tdneuron import lab
 from tdneuron.cli import main
+from tdneuron.lab.representations import by_name
 
 FROZEN = td.TDLambda(alpha=0, gamma=1, lam=0)
 ONE_SHOT = td.TDLambda(alpha=1, gamma=1, lam=1)
@@ -43,7 +44,7 @@ def test_representations():
     experiment = lab.Experiment(PAIRING, reward="reward", cues="tone", tail=0.3)
 
     def features(representation):
-        return representation.features(experiment).toarray()[9:]
+        return representation.features(experiment).toarray()[9:-1]
 
     assert features(lab.CSC(0.2)).T.tolist() == np.eye(7)[[1, 2, 4, 5]].tolist()
     assert features(lab.Presence() + lab.Context(2)).T.tolist() == [[0, 1, 1, 0, 0, 0, 0], [2] * 7]
@@ -159,3 +160,33 @@ def test_the_command_keeps_names_as_text(tmp_path):
     assert_allclose([each["td_error"] for each in events], [0, 1, 0.5 * np.exp(-1 / 2), 0.5], atol=1e-3)
     assert pd.read_csv(tmp_path / "event_table.csv").event[0] == f"'{cue}"
     assert (tmp_path / "prediction.png").exists()
+
+
+def trials(**lags):
+    starts = 20.0 * np.arange(60)
+    return lab.Events(np.concatenate([starts + lag for lag in lags.values()]), np.repeat(list(lags), 60))
+
+
+@pytest.mark.parametrize("step", [0.1, 0.02])
+@pytest.mark.parametrize("name", ["csc", "presence", "belief", "microstimuli+context"])
+def test_the_default_rule_is_stable_and_credits_the_first_cue(name, step):
+    experiment = lab.Experiment(
+        trials(light=1, tone=2, reward=3), reward="reward", cues=["light", "tone"], step=step
+    )
+    prediction = lab.predict(experiment, representation=by_name(name))
+    assert abs(prediction.signals.td_error).max() < 1.2
+    assert prediction.around("light")[-1] > 0.05
+
+
+def test_what_is_always_on_gives_no_error_as_a_trial_starts():
+    prediction = lab.predict(
+        lab.design("3 A+"), FROZEN, lab.Context() + lab.BeliefStates(), initial_weights=1
+    )
+    assert_allclose(prediction.around("trial"), 0)
+
+
+def test_a_reward_just_before_a_trial_belongs_to_the_last():
+    experiment = lab.Experiment(
+        trials(tone=1, reward=3, start=3.05), reward="reward", cues="tone", trial_start="start"
+    )
+    assert lab.predict(experiment, ONE_SHOT, lab.CSC()).around("tone")[1] == 1

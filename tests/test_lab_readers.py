@@ -16,7 +16,8 @@ FORMS = {
     "title and blank rows": "Mouse 4, day 2\n\n" + CLEAN.replace("\n7,", "\n\n,,\n7,"),
     "unsorted": "time,event,magnitude\n7.5,reward,0.5\n1.5,tone,\n7,tone,\n2.25,reward,2\n",
     "n/a cells": CLEAN.replace("tone,", "tone,n/a") + "9,n/a,n/a\n",
-    "units in the header": CLEAN.replace("time", "Time (s)"),
+    "units in the header": CLEAN.replace("time", "Time (s)").replace("magnitude", "Magnitude (µL)"),
+    "a text column named after an event": "time,event,tone,reward\n1.5,tone,high,\n2.25,reward,,2\n7,tone,low,\n7.5,reward,,0.5",
     "milliseconds, so labelled": "time_ms,event,amount\n1500,tone,\n2250,reward,2\n7000,tone,\n7500,reward,0.5\n",
     "BIDS": "onset\tduration\ttrial_type\treward\n1.5\tn/a\ttone\tn/a\n"
     "2.25\t0\treward\t2\n7\t0\ttone\tn/a\n7.5\t0\treward\t0.5\n",
@@ -59,6 +60,8 @@ def test_arrays_and_data_frames(tmp_path):
         (CLEAN.replace("7,tone", "n/a,tone"), "line 4: time is empty"),
         (CLEAN.replace("0.5", ""), "at 7.5 s has no magnitude"),
         (CLEAN.replace("7.5", "750000"), "must be in seconds"),
+        ('time,event,note\n1,tone,"\n2,reward,"\n3,reward,', "line 2: a quote in note runs on"),
+        (CLEAN.replace("magnitude", "duration (min)"), "in s or ms"),
         (CLEAN.replace("event", "what"), "no column 'event'"),
     ],
 )
@@ -78,7 +81,8 @@ def test_recordings(tmp_path):
         td.lab.read_recording(two)
 
 
-@pytest.mark.parametrize("layout", ["behavioral events", "intervals"])
+@pytest.mark.filterwarnings("ignore:BehavioralEvents is deprecated")
+@pytest.mark.parametrize("layout", ["behavioral events", "intervals", "events table"])
 def test_nwb(layout, tmp_path):
     import pynwb
 
@@ -101,6 +105,13 @@ def test_nwb(layout, tmp_path):
             (7.5, "reward", 0.5),
         ]:
             table.add_row(start_time=time, stop_time=time + 0.1, event=event, magnitude=magnitude)
+    elif layout == "events table":
+        table = file.create_events_table(name="log", description="a test")
+        table.add_column("amount", "of reward")
+        for time, event, amount in zip(
+            [1.5, 2.25, 7.0, 7.5], ["tone", "reward"] * 2, [0, 2, 0, 0.5], strict=True
+        ):
+            table.add_row(timestamp=time, annotation=event, amount=float(amount))
     else:
         tone = pynwb.TimeSeries(name="tone", data=[1, 1], unit="n/a", timestamps=[1.5, 7.0])
         reward = pynwb.TimeSeries(name="reward", data=[2.0, 0.5], unit="ul", timestamps=[2.25, 7.5])
@@ -113,3 +124,28 @@ def test_nwb(layout, tmp_path):
     assert_is_the_clean_log(tmp_path / "day.nwb")
     recording = td.lab.read_recording(tmp_path / "day.nwb")
     np.testing.assert_allclose([recording.time, recording.signal], [[2, 2.1, 2.2], [0.5, 1, 1.5]])
+
+
+def test_an_nwb_table_of_trials():
+    import pynwb
+
+    file = pynwb.NWBFile("a test", "a test", datetime(2020, 1, 1, tzinfo=UTC))
+    for column in ("trial_type", "reward_time", "volume"):
+        file.add_trial_column(column, column)
+    file.add_trial(start_time=0.0, stop_time=4.0, trial_type="reward", reward_time=2.0, volume=8.0)
+    file.add_trial(start_time=5.0, stop_time=9.0, trial_type="catch", reward_time=np.nan, volume=0.0)
+    experiment = td.lab.Experiment(file, reward="reward")
+    assert experiment.events.event.tolist() == ["reward trial", "reward", "catch"]
+    assert experiment.reward[20] == experiment.reward.sum() == 8
+
+
+def test_durations_counters_and_masks(tmp_path):
+    events = td.lab.read_events(
+        written(tmp_path, "time,event,Duration (ms),Reward #\n1,null,500,\n2,reward,,7\n")
+    )
+    assert (events.name.tolist(), events.duration[0], np.isnan(events.magnitude[1])) == (
+        ["null", "reward"],
+        0.5,
+        True,
+    )
+    assert td.lab.Recording([0, 1, 2], np.ma.array([1, 99, 3], mask=[0, 1, 0])).signal.tolist() == [1, 3]

@@ -223,3 +223,8 @@ def test_a_nonlinear_rule():
 def test_mistakes_are_named(options, message):
     with pytest.raises(td.InputError, match=message):
         one_synapse(**options)
+
+
+def test_a_time_constant_cannot_be_changed_in_vain():
+    with pytest.raises(TypeError, match="read-only"):
+        one_synapse().tau_z = 1 * ms

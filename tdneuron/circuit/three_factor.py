@@ -216,6 +216,8 @@ class ThreeFactorSynapses(b2.Synapses):
         )
         for name, value in (shared | self._signal.links).items():
             setattr(cells, name, value)
+        for name in shared.keys() & {"tau_z", "tau_rise", "tau_ltp"}:
+            cells.variables[name].read_only = True  # the exact step and the folds were worked out from them
         return cells
 
     def _set_step(self) -> None:

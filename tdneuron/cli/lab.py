@@ -40,7 +40,7 @@ def _experiment(events: Path, before: tuple[Path, ...], cue: tuple[str, ...], **
 @click.argument("events", type=common.FILE)
 @experiment_options
 @click.option("--representation", default="microstimuli", help=f"{REPRESENTATIONS}.")
-@click.option("--alpha", type=float, help="The step size.  [default: 0.2]")
+@click.option("--alpha", type=float, help="The step size.  [default: 0.2, or as much as is safe]")
 @click.option("--horizon", type=float, help="The discount's time constant in seconds.  [default: 5]")
 @click.option("--trace", type=float, help="The time constant of λ in seconds.  [default: 1]")
 @click.option("--gamma", type=float, help="The discount for each step, in place of --horizon.")
@@ -65,15 +65,17 @@ def predict(
     EVENTS is a CSV, TSV or NWB file with the columns time (in seconds) and event, and optionally magnitude and
     duration. A BIDS events.tsv serves too.
     """
-    from tdneuron.lab.prediction import rule_in_seconds
     from tdneuron.lab.representations import by_name
+    from tdneuron.lab.rules import default_rule
 
     if None not in (horizon, gamma) or None not in (trace, lam):
         raise InputError("Give either --horizon or --gamma, and either --trace or --lam.")
     experiment = _experiment(**options)
     given = {"alpha": alpha, "horizon": horizon, "trace": trace, "gamma": gamma, "lam": lam}
-    rule = rule_in_seconds(
-        experiment.step, **{name: value for name, value in given.items() if value is not None}
+    rule = default_rule(
+        experiment,
+        by_name(representation),
+        **{name: value for name, value in given.items() if value is not None},
     )
     with common.staged(out) as folder:
         prediction = td.lab.predict(
@@ -86,6 +88,9 @@ def predict(
         settings = rule.parameters() | {"step": experiment.step, "representation": representation}
         click.echo(common.to_json(settings | {"out": str(out), "events": events.to_dict("records")}))
         return
+    click.echo(
+        f"TD(λ) on {representation}: " + ", ".join(f"{k} = {v:.4g}" for k, v in rule.parameters().items())
+    )
     click.echo(f"{'Mean δ at each event':<28}{'count':>8}{'first third':>13}{'last third':>13}")
     for name, errors in list(events.groupby("event")["td_error"])[:30]:
         third = max(1, len(errors) // 3)

@@ -10,7 +10,8 @@ _NAMES = {
     "perturbations": ("Perturbation",),
     "representations": ("CSC", "Presence", "Microstimuli", "Context", "BeliefStates", "FeatureArray"),
     "readout": ("Readout",),
-    "prediction": ("predict", "Prediction", "rule_in_seconds"),
+    "prediction": ("predict", "Prediction"),
+    "rules": ("rule_in_seconds",),
     "fitting": ("fit", "Fit"),
     "units": ("per_step", "time_constant"),
 }

@@ -11,7 +11,7 @@ from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.events import Events
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.perturbations import Perturbation
+from tdneuron.lab.perturbations import Perturbation, listed
 
 NUMBER = r"\d+\.?\d*|\.\d+"
 TRIAL = re.compile(
@@ -29,7 +29,7 @@ def design(
     trial_length: float = 4.0,
     step: float = 0.1,
     seed: int | None = 0,
-    perturbations: Iterable[Perturbation] = (),
+    perturbations: Perturbation | Iterable[Perturbation] = (),
 ) -> Experiment:
     """An experiment from a line such as "100 A+ B-; 100 AX+ BY+; X? Y?".
 
@@ -69,7 +69,7 @@ def design(
         cues=cues,
         step=step,
         trial_start="trial",
-        perturbations=[*probes, *perturbations],
+        perturbations=[*probes, *listed(perturbations)],
         tail=0,
     )
 

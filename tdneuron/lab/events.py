@@ -11,12 +11,12 @@ import pandas as pd
 from tdneuron import checks
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
-from tdneuron.lab import nwb, units
-from tdneuron.tables import NOT_AVAILABLE, Table, read_table
+from tdneuron.lab import columns, nwb
+from tdneuron.lab.columns import MAGNITUDE, NAME
+from tdneuron.tables import Table, read_table
 
-NAME = ("event", "trial_type", "event_name", "event_type", "events", "name", "label", "annotation")
-MAGNITUDE = ("magnitude", "amount", "modulation")
-COLUMNS = units.TIME_COLUMN | {NAME[0]: NAME[1:]}
+UNNAMED = ("", "n/a", "N/A", "NA", "nan", "NaN", "#N/A")
+COLUMNS = columns.TIME_COLUMN | {NAME[0]: NAME[1:]}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,19 +36,19 @@ class Events:
         time = checks.finite_array("time", self.time, ndim=1)
         if not len(time):
             raise InputError("There are no events. Give at least one.")
-        columns = {"time": time, "name": np.asarray(self.name, str).astype(object)}
+        fields = {"time": time, "name": np.asarray(self.name, str).astype(object)}
         for optional in ("magnitude", "duration"):
             given = getattr(self, optional)
             blank = np.full(len(time), np.nan)
-            columns[optional] = blank if given is None else checks.array_with_gaps(optional, given)
-        for field, values in columns.items():
+            fields[optional] = blank if given is None else checks.array_with_gaps(optional, given)
+        for field, values in fields.items():
             if values.shape != time.shape:
                 raise InputError(f"{field} has shape {values.shape}; give one for each of {len(time)} times.")
-        if (negative := columns["duration"] < 0).any():
+        if (negative := fields["duration"] < 0).any():
             raise InputError(f"The event at {time[negative.argmax()]:g} s has a negative duration.")
         # Then by name, so that the order of a file's rows never matters.
-        order = np.lexsort((pd.factorize(columns["name"], sort=True)[0], time))
-        for field, values in columns.items():
+        order = np.lexsort((pd.factorize(fields["name"], sort=True)[0], time))
+        for field, values in fields.items():
             object.__setattr__(self, field, values[order])
 
     def __len__(self) -> int:
@@ -74,24 +74,19 @@ def read_events(source: Any) -> Events:
     if not named.any():
         raise InputError(f"{table.source} names no event in its column {table.column(*NAME)!r}.")
     table = table.rows(named)
-    names, duration = table.text(table.column(*NAME)), table.find("duration", "duration_s")
-    durations = table.numbers(duration, blank=np.nan) if duration else None
-    if milliseconds := table.find("duration_ms"):
-        durations = table.numbers(milliseconds, blank=np.nan) / 1000
-    return Events(units.times_in(table)[1], names, _magnitudes(table, names), durations)
-
-
-UNNAMED = [cell for cell in NOT_AVAILABLE if cell != "-"]
+    names = table.text(table.column(*NAME))
+    return Events(columns.times_in(table)[1], names, _magnitudes(table, names), columns.durations_in(table))
 
 
 def _magnitudes(table: Table, names: Any) -> Floats:
-    if heading := table.find(*MAGNITUDE):
+    if heading := table.find_with_unit(*MAGNITUDE)[0]:
         return table.numbers(heading, blank=np.nan)
     magnitudes = np.full(len(table), np.nan)
+    by_name = {heading.casefold(): heading for heading in table.headings}
     for name in pd.unique(names):
-        heading = name if name in table.headings else table.find(name)
-        if heading and heading != table.column(*NAME):
-            magnitudes[names == name] = table.rows(names == name).numbers(heading, blank=np.nan)
+        heading = name if name in table.headings else by_name.get(name.casefold())
+        if heading and (rows := table.rows(names == name)).has_numbers(heading):
+            magnitudes[names == name] = rows.numbers(heading, blank=np.nan)
     return magnitudes
 
 

@@ -13,7 +13,7 @@ from tdneuron.episode import INTERVENTIONS, Episode
 from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.events import Events, read_events, spellings
-from tdneuron.lab.perturbations import Perturbation
+from tdneuron.lab.perturbations import Perturbation, listed
 
 MAX_STEPS = 20_000_000
 LONGEST_WAIT = 3600  # a log whose first event is later than this does not count from the start of its day
@@ -23,7 +23,7 @@ class Experiment:
     """What an animal met: a log, or a list with one for each day, and the part that each event plays.
 
     `reward` and `cues` name events. Step k holds the events from k × `step` up to (k + 1) × `step` seconds,
-    and the last day's steps go on for `tail` after its last event. Weights carry over from day to day.
+    and each day's steps go on for `tail` after its last event. Weights carry over from day to day.
     Traces and stimuli end with each day, and at each event named `trial_start`.
 
     `time` and `day` label the steps, and `events` is a data frame that gives each event's `step`.
@@ -37,18 +37,16 @@ class Experiment:
         cues: str | Sequence[str] = (),
         step: float = 0.1,
         trial_start: str | None = None,
-        perturbations: Iterable[Perturbation] = (),
+        perturbations: Perturbation | Iterable[Perturbation] = (),
         tail: float = 5.0,
     ) -> None:
         self.step = units.positive("step", step)
         self.rewards = _names("reward", reward)
         self.cues = _names("cues", cues)
-        self.perturbations = list(perturbations)
+        self.perturbations = listed(perturbations)
         logs = [read_events(each) for each in (log if isinstance(log, list | tuple) else [log])]
-        if not logs or not all(isinstance(each, Perturbation) for each in self.perturbations):
-            raise InputError(
-                "An Experiment needs at least one log, and perturbations made by Perturbation(…)."
-            )
+        if not logs:
+            raise InputError("An Experiment needs at least one log.")
         self._lay_out(logs, checks.number("tail", tail, 0, units.LONGEST))
 
         marks = [
@@ -57,10 +55,9 @@ class Experiment:
         ]
         spelt = spellings([*self.rewards, *self.cues, *marks], list(self.events["event"].unique()))
         self.events["event"] = self.events["event"].replace(spelt)
-        trials: Any = self.steps_of(trial_start) if trial_start else []
-        self.episode_start = np.unique(
-            [*self.day_start, *trials]
-        )  # each one's first step, then the number of steps
+        trials = self._start_trials(trial_start) if trial_start else []
+        # Each episode's first step, then the number of steps.
+        self.episode_start = np.unique([*self.day_start, *trials])
         self.reward = self._reward_in_each_step()
         self.largest_reward = float(np.abs(self.reward).max()) or 1.0
 
@@ -103,11 +100,8 @@ class Experiment:
         features, interventions = representation.features(self), self._interventions()
 
         def episode(first: int, end: int) -> Episode:
-            rows = features if end - first == len(self) else features[first:end]
-            # A blank row comes first, so that the first step has somewhere to arrive from.
-            with_blank = (rows.data, rows.indices, np.insert(rows.indptr, 0, 0))
             return Episode(
-                features=type(rows)(with_blank, shape=(end - first + 1, rows.shape[1])),
+                features=features[np.r_[-1, first:end]],  # the first step arrives from rest
                 rewards=self.reward[first:end],
                 terminated=False,
                 **{name: values[first:end] for name, values in interventions.items()},
@@ -139,6 +133,13 @@ class Experiment:
         lengths = [len(each) for each in times]
         self.events, self.time = pd.concat(tables, ignore_index=True), np.concatenate(times)
         self.day, self.day_start = np.arange(len(logs)).repeat(lengths), np.cumsum([0, *lengths])
+
+    def _start_trials(self, name: str) -> list[int]:
+        """Their first steps. A reward that comes earlier in such a step moves back, into its own trial."""
+        events, starts = self.events, self.named(name).groupby("step")["time"].min()
+        early = events["event"].isin(self.rewards) & (events["time"] < events["step"].map(starts))
+        events.loc[early & ~events["step"].isin(self.day_start), "step"] -= 1
+        return starts.index.tolist()
 
     def _reward_in_each_step(self) -> Floats:
         total = np.zeros(len(self))

@@ -12,8 +12,7 @@ import pandas as pd
 from tdneuron import checks
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
-
-NAME_COLUMNS = ("event", "trial_type", "event_type", "label", "annotation")
+from tdneuron.lab.columns import MAGNITUDE, NAME
 
 
 def is_nwb(source: Any) -> bool:
@@ -94,15 +93,24 @@ def _events_in(container: Any) -> Iterator[pd.DataFrame]:
         else:
             yield pd.DataFrame({"time": time, "event": data if data.dtype.kind in "OU" else container.name})
     elif _is_a(container, "EventsTable", "TimeIntervals"):
-        table = container.to_dataframe(index=True)
-        time = table["start_time" if "start_time" in table else "timestamp"]
-        frame = table.filter(["magnitude", "duration"]).assign(time=time, event=container.name)
-        if "stop_time" in table:
-            frame["duration"] = table["stop_time"] - time
-        for name in table.filter(NAME_COLUMNS).columns[:1]:
-            frame["event"] = table[name]
-        yield frame
-        # A table of trials often has a column such as reward_time, which is NaN where there was none.
-        for heading in table.columns.drop(["start_time", "stop_time"], errors="ignore"):
-            if heading.endswith("_time") and table[heading].dtype.kind == "f":
-                yield pd.DataFrame({"time": table[heading].dropna(), "event": heading.removesuffix("_time")})
+        yield from _events_in_table(container.to_dataframe(index=True), container.name)
+
+
+def _events_in_table(table: pd.DataFrame, table_name: str) -> Iterator[pd.DataFrame]:
+    def first_of(*headings: str, otherwise: Any) -> Any:
+        return next((table[heading] for heading in headings if heading in table), otherwise)
+
+    time, names = first_of("start_time", "timestamp", otherwise=np.nan), first_of(*NAME, otherwise=table_name)
+    magnitude = first_of(*MAGNITUDE, otherwise=np.nan)
+    duration = first_of("duration", otherwise=first_of("stop_time", otherwise=np.nan) - time)
+    rows = pd.DataFrame({"time": time, "event": names, "magnitude": magnitude, "duration": duration})
+    # A table of trials often has a column such as reward_time, which is NaN where there was none.
+    for heading in table.columns.drop(["start_time", "stop_time"], errors="ignore"):
+        if heading.endswith("_time") and table[heading].dtype.kind in "fiu":
+            name = heading.removesuffix("_time")
+            rows.loc[rows["event"] == name, "event"] = f"{name} trial"  # its start is no second such event
+            sizes = first_of(*(f"{name}_{each}" for each in MAGNITUDE), otherwise=magnitude)
+            yield pd.DataFrame({"time": table[heading], "event": name, "magnitude": sizes}).dropna(
+                subset="time"
+            )
+    yield rows

@@ -1,5 +1,6 @@
 """What an experimenter does to dopamine."""
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -42,3 +43,10 @@ class Perturbation:
         """An episode's interventions, with this one on top."""
         scale, add = (self.scale, self.add) if self.clamp is None else (0.0, self.clamp)
         return scale * gain, scale * offset + add, plasticity * bool(self.learning)
+
+
+def listed(perturbations: Any) -> list[Perturbation]:
+    each = list(perturbations) if isinstance(perturbations, Iterable) else [perturbations]
+    if not all(isinstance(one, Perturbation) for one in each):
+        raise InputError(f"perturbations must be made by Perturbation(…), not {perturbations!r:.80}.")
+    return each

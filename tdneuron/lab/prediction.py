@@ -14,18 +14,11 @@ from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.readout import Readout
 from tdneuron.lab.representations import Microstimuli, Representation
+from tdneuron.lab.rules import default_rule
 from tdneuron.model import Model
-from tdneuron.rules import Rule, TDLambda
+from tdneuron.rules import Rule
 from tdneuron.simulation import simulate
 from tdneuron.tabular import Tabular
-
-
-def rule_in_seconds(
-    step: float, alpha: Any = 0.2, horizon: Any = 5.0, trace: Any = 1.0, **fields: Any
-) -> TDLambda:
-    """TD(λ) whose γ and λ have the time constants `horizon` and `trace`. Other `fields` go to `TDLambda`."""
-    factors = {"gamma": units.per_step(horizon, step), "lam": units.per_step(trace, step)}
-    return TDLambda(alpha=alpha, **factors | fields)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +87,10 @@ def predict(
 ) -> Prediction:
     """Let `model` learn through an experiment. δ at step t is r_t + γ V_t - V_(t-1), under the present weights.
 
-    The default rule is `rule_in_seconds(experiment.step)`.
+    The default rule has a horizon of 5 s, a trace of 1 s, and α = 0.2 or as much as is safe for the representation.
     """
     check_parts(experiment, [representation])
-    rule = rule or rule_in_seconds(experiment.step)
+    rule = rule or default_rule(experiment, representation)
     episodes = experiment.episodes(representation)
     has_value = "value" in getattr(model, "recordable", ())
     record = ["td_error", *(["value", "episode_weights"] if has_value else [])]

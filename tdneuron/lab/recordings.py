@@ -7,7 +7,7 @@ import numpy as np
 
 from tdneuron import checks
 from tdneuron.errors import InputError
-from tdneuron.lab import nwb, units
+from tdneuron.lab import columns, nwb
 from tdneuron.tables import read_table
 
 
@@ -41,8 +41,8 @@ def read_recording(source: Any, signal: str | None = None) -> Recording:
         return source
     if nwb.is_nwb(source):
         return Recording(*nwb.recording(source, signal))
-    table = read_table(source, units.TIME_COLUMN)
-    time_heading, times = units.times_in(table)
+    table = read_table(source, columns.TIME_COLUMN)
+    time_heading, times = columns.times_in(table)
     # A data frame's index is saved under no heading, or comes back as "Unnamed: 0".
     others = [each for each in table.headings if each not in ("", time_heading) and "Unnamed: " not in each]
     others = [each for each in others if table.has_numbers(each)] or others

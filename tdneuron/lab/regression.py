@@ -16,7 +16,8 @@ from tdneuron.lab.recordings import Recording
 N_FOLDS, BLOCK = 5, 60.0  # seconds in each of the interleaved blocks
 STRETCHES_IN_A_BLOCK = 4
 FEWEST_STEPS, FEWEST_EVENTS = 200, 5
-MOST_UNEQUAL = 20  # the ratio of a log's span to its recording's; minutes against seconds make 60
+# A recording may cover a small part of its log. One far longer than its log is more likely counted in samples.
+SPAN_RATIOS = (1 / 20, 4)
 SHRINKAGES = (0, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
 ROWS_AT_ONCE = 8192
 
@@ -59,10 +60,9 @@ class Observed:
 def _check_clocks(experiment: Experiment, day: int, recording: Recording, steps: Any) -> None:
     events = experiment.events[experiment.events["day"] == day]
     log, recorded = events["time"].agg(["min", "max"]).tolist(), [recording.time.min(), recording.time.max()]
-    shorter, longer = sorted([np.ptp(log), np.ptp(recorded)])
     stimuli = events["time"][events["event"].isin(experiment.stimuli)]
-    if longer > MOST_UNEQUAL * shorter:
-        problem = f"one is over {MOST_UNEQUAL} times as long as the other"
+    if not SPAN_RATIOS[0] * np.ptp(log) <= np.ptp(recorded) <= SPAN_RATIOS[1] * np.ptp(log):
+        problem = "their lengths are far apart"
     elif stimuli.between(*recorded).sum() < FEWEST_EVENTS or (steps < 0).all():
         problem = f"fewer than {FEWEST_EVENTS} cues and rewards fall within the recording"
     else:
@@ -70,7 +70,7 @@ def _check_clocks(experiment: Experiment, day: int, recording: Recording, steps:
     raise InputError(
         f"The clocks do not match: the log runs from {log[0]:.10g} to {log[1]:.10g} and the recording from "
         f"{recorded[0]:.10g} to {recorded[1]:.10g}, so {problem}. Both must be in seconds, not milliseconds or "
-        "samples, and count from the same moment."
+        "samples, and count from the same moment. If they do, cut the longer."
     )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from tdneuron import checks
-from tdneuron.checks import Floats, Integers
+from tdneuron.checks import Integers
 from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
@@ -26,7 +26,7 @@ MAX_COUNT = 10_000
 class Representation(ABC):
     @abstractmethod
     def features(self, experiment: Experiment) -> sparse.csr_array:
-        """Shaped (step, feature)."""
+        """A row for each step, and one more for what is on at rest, from which each trial and day arrives."""
 
     def __add__(self, other: "Representation") -> "Representation":
         return Joined(self, other) if isinstance(other, Representation) else NotImplemented
@@ -51,7 +51,7 @@ class Context(Representation):
     level: float = 1.0
 
     def features(self, experiment: Experiment) -> sparse.csr_array:
-        return sparse.csr_array(np.full((len(experiment), 1), checks.number("level", self.level)))
+        return sparse.csr_array(np.full((len(experiment) + 1, 1), checks.number("level", self.level)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class FeatureArray(Representation):
             raise InputError(
                 f"The array has {given.shape[0]} rows; give one for each of {len(experiment)} steps."
             )
-        return sparse.csr_array(given, dtype=float)
+        return _blank_at_rest(sparse.csr_array(given, dtype=float, copy=True))
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class PerStimulus(Representation):
         names = [self.stimuli] if isinstance(self.stimuli, str) else self.stimuli or self.names(experiment)
         if not names:
             raise InputError(f"{type(self).__name__} needs at least one cue.")
-        return sparse.hstack([self.of(experiment, name) for name in names], "csr")
+        return _blank_at_rest(sparse.hstack([self.of(experiment, name) for name in names], "csr"))
 
 
 @dataclass(frozen=True)
@@ -148,13 +148,15 @@ class BeliefStates(PerStimulus):
     """Starkweather and others' (2017): the chance of being at each step of a wait for reward, or between trials.
 
     A cue is rewarded with `reward_chance`, after one of `delays`, whose relative chances are `chances`. A cue
-    that is not leaves the animal in a gap, which lasts `mean_gap` on average. What you leave out comes from the log.
+    that is not leaves the animal in a gap, which lasts `mean_gap` on average. What you leave out comes from the log,
+    in which a cue counts as rewarded if a reward follows within `longest`, and before that cue comes again.
     """
 
     delays: Any = None
     chances: Any = None
     reward_chance: float | None = None
     mean_gap: float | None = None
+    longest: float = 10.0
 
     def names(self, experiment: Experiment) -> Sequence[str]:
         return experiment.cues
@@ -167,11 +169,9 @@ class BeliefStates(PerStimulus):
     def of(self, experiment: Experiment, name: str) -> sparse.csr_array:
         onsets = np.unique(experiment.steps_of(name))
         rewards = _next_reward(experiment, onsets)
-        any_cue = np.unique([*onsets, *_all(experiment, experiment.cues)])
-        next_cue = np.append(any_cue, len(experiment))[np.searchsorted(any_cue, onsets, side="right")]
-        rewarded = rewards < np.minimum(
-            np.minimum(next_cue, onsets + MAX_COUNT), experiment.episode_end(onsets)
-        )
+        longest = units.steps_in(units.positive("longest", self.longest), experiment.step)
+        again = np.append(onsets[1:], len(experiment))
+        rewarded = rewards < np.min([again, onsets + longest + 1, experiment.episode_end(onsets)], axis=0)
 
         delays, chances = (rewards - onsets)[rewarded], self.chances
         if self.delays is not None:
@@ -184,14 +184,14 @@ class BeliefStates(PerStimulus):
         p = checks.number(
             "reward_chance", rewarded.mean() if self.reward_chance is None else self.reward_chance, 0, 1
         )
-        usual_gap = len(experiment) / len(any_cue) * experiment.step
-        gap = checks.number("mean_gap", self.mean_gap or 1.001 * usual_gap, low=1.001 * experiment.step)
+        usual_gap = max(2, len(experiment) / len(onsets)) * experiment.step
+        gap = checks.number("mean_gap", self.mean_gap or usual_gap, low=1.001 * experiment.step)
 
         # Bayes's rule, for a cue that nothing has followed so far.
         to_come = p * np.bincount(delays, chances)[::-1].cumsum()[::-1][1:] / chances.sum()
         in_gap = (1 - p) * (1 - experiment.step / gap) ** np.arange(len(to_come))
         belief = sparse.diags_array(to_come / (to_come + in_gap))
-        return _since_latest(experiment, name, belief, until=np.minimum(rewards, next_cue))
+        return _since_latest(experiment, name, belief, until=rewards)
 
 
 NAMED: dict[str, Representation] = {
@@ -216,6 +216,11 @@ def usual_representations(experiment: Experiment) -> dict[str, Representation]:
     return {name: by_name(name) for name in names + ["presence", "belief"] * bool(experiment.cues)}
 
 
+def _blank_at_rest(features: sparse.csr_array) -> sparse.csr_array:
+    features.resize(features.shape[0] + 1, features.shape[1])
+    return features
+
+
 def _following(onsets: Integers, ends: Integers) -> tuple[Any, Any]:
     """Each step from an onset up to its end, and its lag from that onset."""
     lengths = ends - onsets
@@ -237,10 +242,6 @@ def _since_latest(
     row_of_step = np.full(len(experiment), rows.shape[0], np.int32)
     row_of_step[step] = lag
     return sparse.vstack([rows, sparse.csr_array((1, rows.shape[1]))], "csr")[row_of_step]
-
-
-def _all(experiment: Experiment, names: Sequence[str]) -> Floats:
-    return np.sort([step for name in names for step in experiment.steps_of(name)])
 
 
 def _next_reward(experiment: Experiment, steps: Integers) -> Integers:

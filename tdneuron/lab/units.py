@@ -6,26 +6,10 @@ from typing import Any
 import numpy as np
 
 from tdneuron import checks
-from tdneuron.checks import Floats, Integers
+from tdneuron.checks import Integers
 from tdneuron.errors import InputError
-from tdneuron.tables import Table
 
 LONGEST = 48 * 3600  # in one log or recording; a few minutes in milliseconds exceed it
-
-IN_SECONDS = (
-    "time",
-    "onset",
-    "timestamp",
-    "timestamps",
-    "start_time",
-    "times",
-    "time_s",
-    "time_sec",
-    "seconds",
-    "t",
-)
-IN_MILLISECONDS = ("time_ms", "onset_ms", "timestamp_ms")
-TIME_COLUMN = {"time": (*IN_SECONDS[1:], *IN_MILLISECONDS)}
 
 
 def per_step(seconds: Any, step: float) -> Any:
@@ -60,16 +44,3 @@ def step_at(seconds: Any, step: float) -> Integers:
 def steps_in(seconds: float, step: float) -> int:
     """The steps that it takes to cover a duration: at least one."""
     return max(1, math.ceil(seconds / step - 1e-4))
-
-
-def times_in(table: Table) -> tuple[str, Floats]:
-    """The heading of a table's time column, and its values in seconds."""
-    heading = table.column(*IN_SECONDS, *IN_MILLISECONDS)
-    times = table.numbers(heading) / (1 if table.find(*IN_SECONDS) else 1000)
-    if np.ptp(times) > LONGEST:
-        raise InputError(
-            f"{table.source} spans {np.ptp(times) / 3600:,.0f} hours, and the limit is {LONGEST // 3600}. Times "
-            "must be in seconds. If they are in milliseconds, call the column time_ms; if they cover several "
-            "days, give a file for each."
-        )
-    return heading, times
