@@ -2,7 +2,7 @@
 
 import importlib
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from types import ModuleType
 from typing import Any
@@ -32,12 +32,22 @@ def whole_number(name: str, value: Any, low: float = 0, high: float = math.inf) 
 
 def settled(seed: int | None) -> int:
     """The seed itself or, for None, a fresh one that a result can record."""
-    return int(np.random.default_rng().integers(2**63)) if seed is None else whole_number("seed", seed)
+    return (
+        int(np.random.default_rng().integers(2**63))
+        if seed is None
+        else whole_number("seed", seed, 0, 2**63 - 1)
+    )
 
 
 def choice(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, but it is {value!r}.")
+
+
+def names(given: Any) -> tuple[Any, ...]:
+    """One name or several, without repeats."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(dict.fromkeys(given if several else [] if given is None else [given]))
 
 
 def _floats(name: str, values: Any) -> Floats:

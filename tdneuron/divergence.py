@@ -60,7 +60,9 @@ def report(diverged: NDArray[np.bool_], grid: Grid, is_sweep: bool) -> None:
     if not diverged.any():
         return
     run, setting = np.argwhere(diverged)[0]
-    remedy = "Lower alpha or lam, or use replacing or dutch traces."
+    remedy = (
+        "Lower alpha or lam, or use replacing or dutch traces. Equations of your own may need a shorter dt."
+    )
     if not is_sweep:
         raise DivergenceError(f"Learning diverged with {grid.describe(setting)}. {remedy}")
     warnings.warn(

@@ -124,7 +124,10 @@ def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> xr.Dataset:
     """Read a saved result. `xarray.load_dataset` reads it too, but does not check its format version."""
-    result = xr.load_dataset(path, engine="netcdf4")
+    try:
+        result = xr.load_dataset(path, engine="netcdf4")
+    except OSError as error:
+        raise InputError(f"{path} cannot be read as a netCDF result: {error.strerror}.") from None
     if "format_version" not in result.attrs:
         raise InputError(f"{path} has no format_version, so it is not a tdneuron result.")
     if result.attrs["format_version"] > FORMAT_VERSION:
@@ -155,13 +158,21 @@ def arguments_of(result: xr.Dataset, **changes: Any) -> dict[str, Any]:
     }
     arguments = described | changes
     control = arguments["rule"].control
+    if "episodes" in changes:
+        if np.ptp(result["input_weights"].values) and "initial_weights" not in changes:
+            raise InputError("The saved initial_weights belong to the saved episodes. Pass new ones too.")
+        return {"initial_weights": result["input_weights"].values[0]} | arguments
+    if control != ("action" in result.dims):
+        raise InputError("A result keeps actions only if its rule used them. Pass episodes=… with this rule.")
     runs: list[list[Episode]] = unpack(batch, control)
     shape = (batch.n_features, batch.n_actions) if control else (batch.n_features,)
     inputs: dict[str, Any] = {
         "episodes": runs if result.attrs["has_runs"] else runs[0],
         "initial_weights": result["input_weights"].values.reshape(shape),
     }
-    if "input_true_values" in result.coords:
+    if "input_true_values" in result.coords and "true_values" not in changes:
+        if not np.isin(arguments["rule"].gamma, result.input_gamma).all():
+            raise InputError("The saved true_values are for another gamma. Pass true_values=… too.")
         truths = zip(result.input_gamma.values, result.input_true_values.values, strict=True)
         inputs["true_values"] = {gamma: values.reshape(shape) for gamma, values in truths}.get
     return inputs | arguments

@@ -81,6 +81,10 @@ class Rule:
 
 def _number_or_sweep(name: str, value: Any) -> float | tuple[float, ...]:
     check = SWEEPABLE[name]
+    if not getattr(value, "is_dimensionless", True):
+        raise InputError(
+            f"{name} must be a plain number, but it is {value!r}. lab.per_step converts a time constant."
+        )
     if hasattr(value, "__array__"):
         value = np.asarray(value).tolist()
     if isinstance(value, str) or not isinstance(value, Iterable):

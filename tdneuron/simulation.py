@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,12 @@ def simulate(
 
 def repeat(result: xr.Dataset, **changes: Any) -> xr.Dataset:
     """Run a result of `simulate` again from what it holds, with any of the arguments changed."""
+    if not isinstance(result, xr.Dataset):
+        raise InputError(f"repeat takes a result, such as load(path), not {result!r:.80}.")
+    if unknown := changes.keys() - signature(simulate).parameters.keys() - {"over"}:
+        raise InputError(
+            f"{min(unknown)} is no argument of simulate. To change a setting, pass rule=… or model=…."
+        )
     if "environment" in result.attrs:
         raise InputError("This is a result of `act`. Call `act` again, with the arguments in its attributes.")
     arguments = results.arguments_of(result, **changes)
@@ -109,7 +116,7 @@ def make_job(
     if isinstance(lam := getattr(rule, "lam", None), VariableLambda):
         batch.lambda_per_row(lam)  # refuses one that does not fit the episodes, before any work starts
 
-    names = tuple(dict.fromkeys([record] if isinstance(record, str) else record or ()))
+    names = checks.names(record)
     for name in names:
         checks.choice(f"Each name in record, for {type(model).__name__},", name, model.recordable)
     grid = Grid(rule.parameters())

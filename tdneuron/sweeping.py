@@ -70,6 +70,9 @@ def sweep(
         )
     if any("time" in part.dims and not part.time.equals(parts[0].time) for part in parts):
         raise InputError("Signals cannot be recorded in a sweep over dt or dwell. Simulate each on its own.")
+    dimension_of = {
+        name: f"rule_{name}" if name in parts[0] else name for name in looped.axes
+    }  # as for weights
     for name, values in reversed(looped.axes.items()):
         groups = [parts[start : start + len(values)] for start in range(0, len(parts), len(values))]
         joining: dict[str, Any] = {
@@ -78,9 +81,9 @@ def sweep(
             "compat": "override",
             "join": "exact",
         }
-        parts = [xr.concat(group, _coordinate(name, values), **joining) for group in groups]
+        parts = [xr.concat(group, _coordinate(dimension_of[name], values), **joining) for group in groups]
     result = parts[0].transpose(
-        "run", *Grid(rule.parameters()).axes, *looped.axes, ..., missing_dims="ignore"
+        "run", *Grid(rule.parameters()).axes, *dimension_of.values(), ..., missing_dims="ignore"
     )
     return result.assign_attrs(over=to_json(looped.axes))
 
@@ -108,7 +111,7 @@ def _variant(rule: Rule, model: Model, setting: dict[str, Any]) -> tuple[Rule, M
     if unknown := [name for name in setting if name not in (*of_rule, *of_model, *constants)]:
         raise InputError(
             f"{type(rule).__name__} and {type(model).__name__} have no parameter {unknown[0]!r}. "
-            f"They have {', '.join([*of_rule, *of_model, *constants])}."
+            f"They have {', '.join([*of_rule, *of_model, *constants])}. A policy sweeps its own: EpsilonGreedy([0.1, 0.2])."
         )
 
     def among(names: Iterable[str]) -> dict[str, Any]:
@@ -123,6 +126,10 @@ def _variant(rule: Rule, model: Model, setting: dict[str, Any]) -> tuple[Rule, M
 def _coordinate(name: str, values: tuple[Any, ...]) -> xr.DataArray:
     """Numbers and quantities as numbers in SI units, and anything else as text."""
     if not all(isinstance(value, int | float) or hasattr(value, "dim") for value in values):
-        return xr.DataArray([str(value) for value in values], dims=name, name=name)
+        return xr.DataArray(
+            [str(tuple(value) if isinstance(value, list) else value) for value in values],
+            dims=name,
+            name=name,
+        )
     units = {"units": str(values[0].dim)} if hasattr(values[0], "dim") else {}
     return xr.DataArray([np.asarray(value).item() for value in values], dims=name, name=name, attrs=units)

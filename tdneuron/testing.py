@@ -23,6 +23,10 @@ def assert_matches_table(
     """
     record = [name for name in ("td_error", "step_weights") if name in model.recordable]
     table, other = (simulate(rule, episodes, each, initial_weights, record) for each in (Tabular(), model))
+    if table.diverged.all():
+        raise AssertionError(
+            "Every learner diverges on the table, so there is nothing to compare. Lower alpha."
+        )
     learners, last = table.diverged.dims, table.sizes.get("transition", 0)
 
     def largest(values: xr.DataArray) -> xr.DataArray:

@@ -15,6 +15,13 @@ CASES = {
     "alpha must be a finite number of at least 0": lambda: td.TDLambda(alpha=-1, gamma=1, lam=0),
     "gamma must be a finite number from 0 to 1": lambda: td.TDLambda(alpha=1, gamma=[0.5, 1.1], lam=0),
     "lam must be .* nan": lambda: td.TDLambda(alpha=1, gamma=1, lam=np.nan),
+    "lam must be a plain number": lambda: td.TDLambda(alpha=1, gamma=1, lam=300 * ms),
+    "'g', which is not on the map": lambda: td.tasks.Gridworld("S.G", rewards={"g": 5}),
+    "keeps actions only if": lambda: td.repeat(
+        td.simulate(RULE, CHAIN, TABLE), rule=td.Sarsa(alpha=1, gamma=1)
+    ),
+    "alpha is no argument": lambda: td.repeat(td.simulate(RULE, CHAIN, TABLE), alpha=1),
+    "cannot be read as a netCDF": lambda: td.load(__file__),
     "trace must be one of": lambda: td.TDLambda(alpha=1, gamma=1, lam=0, trace="sticky"),
     "n must be a whole number": lambda: td.NStepTD(alpha=1, gamma=1, n=1.5),
     "sum to 1": lambda: td.CompoundBackup(alpha=1, gamma=1, weights=[0.5, 0.2]),

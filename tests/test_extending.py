@@ -26,6 +26,7 @@ TRACE = "dz/dt = -k*z : 1\n"
         ),
         ({"parameters": {"gamma": 0.5}}, "gamma, which the circuit reserves"),
         ({"value_unit": "V = drive*mV : volt"}, "unit of V must be 1"),
+        ({"value_unit": "dV/dt = (drive - V)/ms : 1"}, "write it as an expression"),
         ({"error_cell": "delta = reward + randn() : 1"}, "has no seed"),
     ],
 )
@@ -64,3 +65,13 @@ def test_the_built_circuit_runs_inside_a_larger_network(numpy_runtime):
     neuron.network.run(neuron.duration, namespace={})
     assert listener.total[0] == pytest.approx(0.1)  # a δ of 1, held for a dwell
     np.testing.assert_allclose(neuron.synapses.w[:3], [0.1 * 0.72**2, 0.1 * 0.72, 0.1])
+
+
+def test_a_terminal_state_is_worth_nothing_to_any_value_unit():
+    model = td.PhasicNeuron(value_unit="V = 1/(1 + exp(-drive)) : 1", backend="numpy")
+    episodes = [td.Episode(states=[0], rewards=[0]), td.Episode(states=[1, 1], rewards=[0], terminated=False)]
+    np.testing.assert_allclose(td.simulate(RULE, episodes, model, record="td_error").td_error, [-0.5, -0.05])
+    played = td.act(
+        td.QLearning(alpha=1, gamma=1), td.tasks.FiniteMDP([[0, 1], [0, 1]], [0, 0], terminal=[1]), model, 1
+    )
+    assert played.weights[0].item() == pytest.approx(-0.5)

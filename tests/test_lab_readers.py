@@ -17,7 +17,8 @@ FORMS = {
     "unsorted": "time,event,magnitude\n7.5,reward,0.5\n1.5,tone,\n7,tone,\n2.25,reward,2\n",
     "n/a cells": CLEAN.replace("tone,", "tone,n/a") + "9,n/a,n/a\n",
     "units in the header": CLEAN.replace("time", "Time (s)").replace("magnitude", "Magnitude (µL)"),
-    "a text column named after an event": "time,event,tone,reward\n1.5,tone,high,\n2.25,reward,,2\n7,tone,low,\n7.5,reward,,0.5",
+    "a text column named after an event": "time,event,tone,reward\n"
+    "1.5,tone,high,\n2.25,reward,,2\n7,tone,low,\n7.5,reward,,0.5",
     "milliseconds, so labelled": "time_ms,event,amount\n1500,tone,\n2250,reward,2\n7000,tone,\n7500,reward,0.5\n",
     "BIDS": "onset\tduration\ttrial_type\treward\n1.5\tn/a\ttone\tn/a\n"
     "2.25\t0\treward\t2\n7\t0\ttone\tn/a\n7.5\t0\treward\t0.5\n",

@@ -163,3 +163,10 @@ def test_processes_share_a_cold_cache_and_later_ones_compile_nothing(tmp_path):
     compiled = files()
     assert start(3).wait() == 0
     assert files() == compiled
+
+
+def test_sweeping_a_field_that_shares_its_name_with_an_output():
+    rule, chain = td.CompoundBackup(alpha=1, gamma=1, weights=[1]), td.Episode(states=[0, 1], rewards=[0, 1])
+    result = td.sweep(rule, chain, td.Tabular(), {"weights": [[1], [0.5, 0.5]]}, progress=False)
+    assert result.weights.sel(feature=0).values.tolist() == [0, 0.5]
+    xr.testing.assert_equal(td.repeat(result), result)

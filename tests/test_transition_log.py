@@ -108,4 +108,18 @@ def test_sweep_in_a_gridworld(tmp_path):
         2,
         "--json",
     )
-    assert json.loads(run("sweep", *options, "--out", tmp_path).stdout)["best"]["returns"] == 1
+    best = json.loads(run("sweep", *options, "--cell", "G=5", "--out", tmp_path).stdout)["best"]
+    assert best["epsilon"] == 0.1
+    assert 4.9 < best["returns"] <= 5 - 0.01
+    assert "--states has no effect" in run("sweep", *options, "--states", 5).output
+
+
+def test_a_state_saved_as_a_whole_number_and_with_a_point_is_one_state():
+    log = {
+        "episode": [0, 1],
+        "state": [0.0, 1.0],
+        "reward": 0,
+        "next_state": ["end", "0"],
+        "terminated": [True, False],
+    }
+    assert td.tasks.read_transitions(log).states == ["0", "1", "end"]

@@ -68,7 +68,7 @@ def act(
     check_model(model, rule)
     if not isinstance(policy, Policy):
         raise InputError(f"policy must be EpsilonGreedy(…) or Softmax(…), not {policy!r:.80}.")
-    names = [record] if isinstance(record, str) else list(record)
+    names = checks.names(record)
     for name in names:
         checks.choice("Each name in record", name, ["episodes"])
     n_episodes = checks.whole_number("n_episodes", n_episodes, low=1)
@@ -90,7 +90,7 @@ def act(
         policy=policy,
         environment=task.description if isinstance(task, GymTask) else task,
         features=getattr(task, "features", None),
-    ) | {"seed": str(seed), "max_steps": max_steps, "one_hot": int(encoder_of(task).kind == STATES)}
+    ) | {"seed": seed, "max_steps": max_steps, "one_hot": int(encoder_of(task).kind == STATES)}
     arrays = _play_in_chunks(game, model, Spread(workers, client, checkpoint, progress), about)
 
     diverged = _has_diverged(game, arrays).reshape(n_runs, -1)

@@ -86,6 +86,8 @@ class _Loop:
         self.level[:] = np.where(unseen, 0, now.level)
         tape["reward"][:] = now.reward
         tape["starting"][:], tape["closing"][:] = now.starting | now.finished, now.closing | now.finished
+        if "terminal" in tape:
+            tape["terminal"][:] = unseen[:, 0]
         if "episode" in tape:
             tape["episode"] += tape["starting"] & ~self.finished
         if "lambda_index" in tape:

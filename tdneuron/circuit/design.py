@@ -47,6 +47,10 @@ class RateDesign:
         return equations.same(self.synapse, standard)
 
     @property
+    def linear_value(self) -> bool:
+        return equations.same(self.value_unit, equations.VALUE_UNIT)
+
+    @property
     def constants(self) -> dict[str, str]:
         return calibration.CONTINUOUS_UNITS if self.continuous else calibration.PHASIC_UNITS
 
@@ -54,6 +58,7 @@ class RateDesign:
     def tape(self) -> dict[str, str]:
         """What the circuit reads from the world at each transition, with its type."""
         fields = {"reward": "1", "starting": "boolean", "closing": "boolean", "action": "integer"}
+        fields |= {} if self.linear_value else {"terminal": "boolean"}
         fields |= {"episode": "integer"} if self.holds_weights else {}
         fields |= {"lambda_index": "integer"} if self.variable_lambda else {}
         return fields | (dict.fromkeys(INTERVENTIONS, "1") if self.intervened else {})

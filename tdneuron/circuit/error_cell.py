@@ -49,6 +49,8 @@ def at_transition(design: RateDesign, circuit: Circuit, cell: Cell) -> None:
     code += f"V_next = {_of_action(design, design.arrival_value, 'action')}\n"
     if design.off_policy:
         code += _look_to_best_action(design)
+    if not design.linear_value:  # it may not give 0 for no features
+        code += "V_next = int(not terminal)*V_next\n"
     if design.continuous:
         # The last features of a truncated episode stand for all that would have followed.
         code += "V_next = V_next*(int(closing)*gamma*G + int(not closing))\n" + cell.set_output["impulse"]
@@ -103,7 +105,7 @@ def _phasic_broadcast(design: RateDesign, cell: Cell) -> str:
 def _continuous_broadcast(design: RateDesign, cell: Cell) -> str:
     code = cell.set_output["delta"] + "signal = int(not closing)*delta\n"
     standard = equations.same(design.error_cell, equations.CONTINUOUS_ERROR_CELL)
-    if design.offline or not (standard and equations.same(design.value_unit, equations.VALUE_UNIT)):
+    if design.offline or not (standard and design.linear_value):
         return code + "broadcast = signal\n"
     # Learning from -L V shrinks V by exp(-y) within the step. Broadcasting δ's mean over the step, in Padé's
     # form, makes the coupling second order in dt and stable at any α.

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 RANDOM = {"rand", "randn", "poisson", "xi"}
 # Besides the circuit's variables, the names that its statements use in passing.
-TEMPORARIES = {"best", "largest", "kept", "is_new", "early", "y", "e", "i", "j", "N"}
+TEMPORARIES = {"best", "largest", "kept", "is_new", "early", "y", "e", "i", "j", "N", "terminal", "lam"}
 
 
 def check_equations(model: "RateNeuron", changed_parts: list[str]) -> dict[str, Any]:
@@ -72,6 +72,11 @@ def _check_part(model: "RateNeuron", part: str, given: dict[str, str], taken: di
             raise InputError(f"In {part}, the unit of {name} must be {unit}.")
         if part == "synapse" and equations[name].type != DIFFERENTIAL_EQUATION:
             raise InputError(f"In synapse, {name} needs a differential equation, d{name}/dt = ….")
+        if part != "synapse" and equations[name].type == DIFFERENTIAL_EQUATION:
+            raise InputError(
+                f"{name} is read at the instant of a transition, before d{name}/dt could answer. In {part}, "
+                f"write it as an expression, {name} = …, which may use slow variables of your own."
+            )
     for name in sorted(equations.names - defines.keys()):
         _claim(taken, name, part)
     for equation in equations.values():

@@ -114,6 +114,9 @@ def tape(columns: Collection[str], batch: Batch) -> Values:
     arriving = {"reward": batch.reward, "starting": batch.closing, **batch.interventions}
     fields = {name: np.insert(np.roll(left, 1), ends, name == "starting") for name, left in arriving.items()}
     fields["closing"] = np.insert(batch.closing, ends, True)
+    terminal = np.zeros(len(batch.reward), bool)
+    terminal[batch.closing] = batch.terminated
+    fields["terminal"] = np.insert(terminal, ends, True)
     fields["action"] = np.insert(batch.action, ends, 0)
     fields["episode"] = np.insert(episode.repeat(lengths), ends, batch.episodes_per_run)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import tdneuron as td
 from tdneuron.cli import common
@@ -47,8 +48,13 @@ MAX_RANGE = 100_000
     help="Any other field of the rule or the model, such as trace=accumulating,dutch or dt=5ms,10ms.",
 )
 @click.option("--states", default=19, help="The length of the random walk.")
+@click.option("--stride", default=1, help="The walk's longest step.")
 @click.option("--map", "layout", type=common.FILE, help="A gridworld's text map, in place of the walk.")
-@click.option("--step-reward", default=0.0, help="What each step in the gridworld pays. Its goal pays 1.")
+@click.option("--step-reward", default=-0.01, help="What each step in the gridworld pays.")
+@click.option(
+    "--cell", "cells", metavar="X=REWARD", multiple=True, help="What entering a cell pays. G pays 1."
+)
+@click.option("--terminal", default="G", help="The cells that end an episode.")
 @click.option("--episodes", "n_episodes", default=10, help="Episodes in each run.")
 @click.option("--runs", default=100, help="Independent runs.")
 @click.option("--seed", default=0)
@@ -63,8 +69,11 @@ def sweep(
     epsilon: str,
     others: tuple[str, ...],
     states: int,
+    stride: int,
     layout: Path | None,
     step_reward: float,
+    cells: tuple[str, ...],
+    terminal: str,
     n_episodes: int,
     runs: int,
     seed: int,
@@ -87,19 +96,19 @@ def sweep(
     rule, model, over = _describe(
         getattr(td, rule_name), getattr(td, common.MODELS[model_name]), typed, others
     )
-    if log and layout:
-        raise InputError("Give either a LOG or a --map, and not both.")
     if rule.control and not layout:
         raise InputError(f"{rule_name} acts in a gridworld. Give its map with --map FILE.")
+    _refuse_unused("a LOG", log, "layout", "n_episodes", "runs", "seed", "states", "stride")
+    _refuse_unused("a gridworld", layout, "states", "stride")
+    _refuse_unused("no --map", not layout, "step_reward", "cells", "terminal")
+    _refuse_unused("a rule that only predicts", not rule.control, "epsilon")
     if log:
         read = td.tasks.read_transitions(log)
         source, options = read.episodes, {"true_values": read.true_values}
     else:
-        task = (
-            td.tasks.read_map(layout, step_reward=step_reward)
-            if layout
-            else td.tasks.RandomWalk(states, stride=max(1, states // 10))
-        )
+        rewards = {cell.rpartition("=")[0]: _value(cell.rpartition("=")[2]) for cell in cells}
+        world = {"rewards": rewards, "step_reward": step_reward, "terminal": terminal}
+        task = td.tasks.read_map(layout, **world) if layout else td.tasks.RandomWalk(states, stride=stride)
         if rule.control:
             epsilons = _values("epsilon", epsilon)
             policy = td.EpsilonGreedy(epsilons if len(epsilons) > 1 else epsilons[0])
@@ -120,6 +129,17 @@ def sweep(
     _report(result, out, as_json)
 
 
+def _refuse_unused(situation: str, applies: object, *names: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if (
+            applies
+            and option.name in names
+            and context.get_parameter_source(option.name) != ParameterSource.DEFAULT
+        ):
+            raise InputError(f"With {situation}, {option.opts[0]} has no effect. Leave it out.")
+
+
 def _describe(
     rule_type: Any, model_type: Any, typed: dict[str, Any], others: tuple[str, ...]
 ) -> tuple[Any, ...]:
@@ -128,9 +148,12 @@ def _describe(
     texts = {name: text for name, text in DEFAULTS.items() if name in of_rule}
     texts |= {name: text for name, text in typed.items() if text is not None}
     for other in others:
-        name, equals, texts[name] = other.partition("=")
+        name, equals, text = other.partition("=")
         if not equals:
             raise InputError(f"--set takes NAME=VALUES, such as trace=accumulating,dutch, not {other!r}.")
+        if typed.get(name) is not None:
+            raise InputError(f"Give either --{name} or --set {name}=…, and not both.")
+        texts[name] = text
     if unknown := [name for name in texts if name not in of_rule + of_model]:
         raise InputError(
             f"{rule_type.__name__} and {model_type.__name__} have no parameter {unknown[0]!r}. "

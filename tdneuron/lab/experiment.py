@@ -50,7 +50,7 @@ class Experiment:
         self._lay_out(logs, checks.number("tail", tail, 0, units.LONGEST))
 
         marks = [
-            *_names("trial_start", trial_start or ()),
+            *_names("trial_start", trial_start),
             *(p.at for p in self.perturbations if isinstance(p.at, str)),
         ]
         spelt = spellings([*self.rewards, *self.cues, *marks], list(self.events["event"].unique()))
@@ -182,7 +182,6 @@ class Experiment:
 
 
 def _names(field: str, names: Any) -> tuple[str, ...]:
-    listed = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
-    if not all(isinstance(name, str) for name in listed):
+    if not all(isinstance(name, str) for name in checks.names(names)):
         raise InputError(f"{field} must be the name of an event, or a list of names, not {names!r:.80}.")
-    return tuple(dict.fromkeys(name.strip() for name in listed))
+    return checks.names(name.strip() for name in checks.names(names))

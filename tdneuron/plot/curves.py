@@ -11,7 +11,7 @@ from tdneuron.plot.style import PALETTE, band, new_figure, plain
 
 SYMBOLS = {"alpha": "α", "gamma": "γ", "lam": "λ", "epsilon": "ε"}
 AXIS_LABELS = {"alpha": "step size α", "gamma": "discount γ", "lam": "trace decay λ", "n": "steps ahead n"}
-MOST_IN_LEGEND = 24
+MOST_IN_LEGEND, MOST_INSIDE = 90, 12
 
 
 def curves(values: xr.DataArray, x: str | None = None, ax: Any = None, **look: Any) -> Any:
@@ -23,11 +23,12 @@ def curves(values: xr.DataArray, x: str | None = None, ax: Any = None, **look: A
     if not dimensions or x not in (None, *dimensions):
         raise InputError(f"curves needs a dimension to draw against; this array has {dimensions or 'none'}.")
     x = x or dimensions[0]
-    ax = ax or new_figure(size=(7, 4.5))[1]
     others = [dim for dim in dimensions if dim != x]
     runs = (values if "run" in values.dims else values.expand_dims("run")).transpose("run", *others, x)
     place = runs[x].values if runs[x].dtype.kind in "fiu" else [plain(each) for each in runs[x].values]
     lines = list(np.ndindex(runs.shape[1:-1]))
+    legend_columns = -(-len(lines) // 30) if MOST_INSIDE < len(lines) <= MOST_IN_LEGEND else 0
+    ax = ax or new_figure(size=(7 + 0.8 * len(others) * legend_columns, 4.5))[1]
     for k, index in enumerate(lines):
         samples = runs.values[:, *index]
         names = (_setting(dim, runs[dim].values[at]) for dim, at in zip(others, index, strict=True))
@@ -41,8 +42,12 @@ def curves(values: xr.DataArray, x: str | None = None, ax: Any = None, **look: A
     unit = runs[x].attrs.get("units")
     ax.set_xlabel(plain(AXIS_LABELS.get(x, x)) + (f" ({unit})" if unit else ""))
     ax.set_ylabel(plain(values.attrs.get("long_name", values.name or "")))
-    if 0 < len(ax.get_legend_handles_labels()[0]) <= MOST_IN_LEGEND:
-        ax.legend(frameon=False, fontsize="small", ncols=1 + (len(lines) > 8))
+    if 0 < (count := len(ax.get_legend_handles_labels()[0])) <= MOST_INSIDE:
+        ax.legend(frameon=False, fontsize="small", ncols=1 + (count > 8))
+    elif 0 < count <= MOST_IN_LEGEND:
+        ax.legend(
+            frameon=False, fontsize="xx-small", ncols=-(-count // 30), loc="upper left", bbox_to_anchor=(1, 1)
+        )
     return ax
 
 

@@ -21,7 +21,8 @@ FLOOR, WALL, START, GOAL = ".#SG"
 class Gridworld(FiniteTask):
     """A map of one character a cell: `.` is floor, `#` a wall, `S` a start and `G` a goal.
 
-    Entering a cell pays what `rewards` gives for its character, and any other step pays `step_reward`.
+    Entering a cell pays what `rewards` gives for its character (1 for a goal, unless it says otherwise).
+    Any other step pays `step_reward`.
     The characters in `terminal` end the episode, and those in `restart` lead back to the start, as a cliff
     does. With chance `slip`, a move goes to one side or the other of the way intended.
 
@@ -30,7 +31,7 @@ class Gridworld(FiniteTask):
 
     layout: str | Sequence[str]
     _: KW_ONLY
-    rewards: Mapping[str, float] = field(default_factory=lambda: {GOAL: 1.0}, hash=False)
+    rewards: Mapping[str, float] = field(default_factory=dict, hash=False)
     step_reward: float = 0.0
     terminal: str = GOAL
     restart: str = ""
@@ -46,7 +47,7 @@ class Gridworld(FiniteTask):
             raise InputError(
                 f'rewards must map characters to numbers, such as {{"G": 1}}, not {self.rewards!r}.'
             )
-        object.__setattr__(self, "rewards", dict(self.rewards))
+        object.__setattr__(self, "rewards", {GOAL: 1.0} | dict(self.rewards))
         for character, reward in self.rewards.items():
             if not isinstance(character, str) or len(character) != 1 or character == WALL:
                 raise InputError(f"rewards names {character!r}; name single characters other than the wall.")
@@ -79,13 +80,15 @@ class Gridworld(FiniteTask):
                 column = min(map(row.index, unknown))
                 raise InputError(
                     f"Row {number} of the map has {row[column]!r} in column {column + 1}. Use '.' for floor, with "
-                    "nothing between cells, and name any character of your own in rewards, terminal or restart."
+                    "nothing between cells, and name any character of your own in rewards (--cell), terminal or restart."
                 )
             if len(row) != self.shape[1]:
                 raise InputError(
                     f"Row {number} of the map has {len(row)} cells, but row 1 has {self.shape[1]}. "
                     "Fill out the shorter with '#' or '.'."
                 )
+        if absent := set(self.rewards) - {GOAL} - set("".join(self.layout)):
+            raise InputError(f"rewards names {min(absent)!r}, which is not on the map.")
         if not any(START in row for row in self.layout):
             raise InputError("The map has no start; mark at least one cell 'S'.")
 

@@ -104,8 +104,8 @@ def _numbered(labels: Any) -> tuple[Any, list[str]]:
     codes, distinct = pd.factorize(labels)
     names = list(distinct)
     # A column of whole numbers with a blank in it is often saved as 4.0, beside 4 in another.
-    if all(re.fullmatch(r"-?\d+([.,]0+)?", name) for name in names) and any(name.isdigit() for name in names):
-        names = [re.sub(r"[.,]0+$", "", name) for name in names]
+    if any(name.isdigit() for name in names):
+        names = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", name) for name in names]
 
     def natural(name: str) -> tuple[Any, ...]:
         if re.fullmatch(r"-?\d+(\.\d+)?", name):
