@@ -111,7 +111,8 @@ def _variant(rule: Rule, model: Model, setting: dict[str, Any]) -> tuple[Rule, M
     if unknown := [name for name in setting if name not in (*of_rule, *of_model, *constants)]:
         raise InputError(
             f"{type(rule).__name__} and {type(model).__name__} have no parameter {unknown[0]!r}. "
-            f"They have {', '.join([*of_rule, *of_model, *constants])}. A policy sweeps its own: EpsilonGreedy([0.1, 0.2])."
+            f"They have {', '.join([*of_rule, *of_model, *constants])}. "
+            "A policy sweeps its own: EpsilonGreedy([0.1, 0.2])."
         )
 
     def among(names: Iterable[str]) -> dict[str, Any]:

@@ -157,31 +157,35 @@ def _make_sizes_data(device: Any, circuit: Circuit, resizable: list[str]) -> Non
 
 
 def _join_sources(resizable: list[str]) -> None:
-    """Move every operation into one file, since reading the standard headers is most of each file's cost.
+    """Move the operations into one file, and what runs once into another: headers are most of a file's cost.
 
-    Each has its own copy of Brian2's helpers, so each gets a namespace.
+    Each operation has its own copy of Brian2's helpers, so each gets a namespace.
     """
     headers, bodies = [], []
     paths = sorted((PROJECT / "code_objects").glob("*.cpp"))
     for path in paths:
-        source = path.read_text()
+        source = _taken(path)
         headers += re.findall(INCLUDE, source)
         bodies.append(f"namespace of_{path.stem} {{\n{re.sub(INCLUDE, '', source)}\n}}\n")
         bodies += [
             f"void {name}() {{ of_{path.stem}::{name}(); }}\n" for name in re.findall(OPERATION, source)
         ]
-        path.write_text("")
     declared = [f"extern long size_of_{name};\n" for name in resizable]
-    paths[0].write_text("".join([*dict.fromkeys(headers), *declared, *bodies]))
-
-    main, network = PROJECT / "main.cpp", PROJECT / "network.cpp"
-    main.write_text(
-        EXCHANGE + "".join(f"long size_of_{name} = 1;\n" for name in resizable) + main.read_text()
-    )
     # Asking the system for the time, at every step, would cost more than a small circuit's step does.
-    network.write_text(network.read_text().replace("current = std::clock();", "current = start;"))
-    for path in (main, PROJECT / "objects.cpp"):  # they run once
-        path.write_text(f'#pragma GCC optimize("O0")\n{path.read_text()}')
+    network = _taken(PROJECT / "network.cpp").replace("current = std::clock();", "current = start;")
+    paths[0].write_text("".join([*dict.fromkeys(headers), network, *declared, *bodies]))
+
+    defined = [f"long size_of_{name} = 1;\n" for name in resizable]
+    run_once = [_taken(PROJECT / f"{name}.cpp") for name in ("objects", "run", "main")]
+    (PROJECT / "main.cpp").write_text(
+        "".join(['#pragma GCC optimize("O0")\n', EXCHANGE, *defined, *run_once])
+    )
+
+
+def _taken(path: Path) -> str:
+    source = path.read_text()
+    path.write_text("")
+    return source + "\n"
 
 
 if __name__ == "__main__":

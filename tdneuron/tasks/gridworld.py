@@ -80,7 +80,7 @@ class Gridworld(FiniteTask):
                 column = min(map(row.index, unknown))
                 raise InputError(
                     f"Row {number} of the map has {row[column]!r} in column {column + 1}. Use '.' for floor, with "
-                    "nothing between cells, and name any character of your own in rewards (--cell), terminal or restart."
+                    "nothing between cells, and name your own characters in rewards (--cell), terminal or restart."
                 )
             if len(row) != self.shape[1]:
                 raise InputError(
