@@ -25,6 +25,7 @@ def time_sweep(model: str, sizes: dict[str, int], seed: int) -> float:
 def scaling(seed: int) -> dict[str, Any]:
     report = {}
     for model in MODELS:
+        apart("features.time_sweep", model, BASE, seed)  # compiling would set the peak
         seconds, peak = apart("features.time_sweep", model, BASE, seed)
         for name in BASE:
             longer, higher = apart("features.time_sweep", model, BASE | {name: 10 * BASE[name]}, seed)

@@ -128,6 +128,13 @@ def play(
             agent.weights[i] = weight(table, i)
 
 
+@kernel
+def play_through(world: World, agent: Agent, log: Log, tally: Tally, table: Table, learner: Learner) -> None:
+    """`play`, where nothing needs Python. Its state can then stay in registers, which is half as fast again."""
+    for _ in play(world, agent, log, tally, table, learner):
+        pass
+
+
 @inlined
 def _hear(world: World, log: Log, row: int) -> int:
     """Log the observation's features. Returns its state (0 if it has none), END, or less if it is unusable."""

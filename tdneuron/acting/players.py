@@ -94,7 +94,10 @@ class Players:
         game = self.game
         table = new_table(*game.initial_weights.shape)
         for k in range(len(game)):
-            next(self._turns(k, table), None)
+            if isinstance(game.task, FiniteTask) and not game.keeps_episodes:
+                loop.play_through(*self._arguments(k, table))
+            else:
+                next(self._turns(k, table), None)
 
     def learn_in_circuit(self, model: Any) -> None:
         from tdneuron.circuit import closed_loop, loading
