@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from tdneuron import checks
@@ -97,7 +98,11 @@ def fit(
         MAX_LAGS,
     )
 
-    with tqdm(total=len(candidates) * (N_FOLDS + 1), unit="fit", disable=not progress) as bar:
+    bar = tqdm(total=len(candidates) * (N_FOLDS + 1), unit="fit", disable=not progress)
+    with (
+        bar,
+        threadpool_limits(1),
+    ):  # these matrices are so narrow that BLAS's threads only get in each other's way
         tried = [_try(Search(experiment, each, observed, n_lags), bar) for each in candidates.values()]
     *shares, support = (uncertainty.support([each.errors[k] for each in tried]) for k in range(N_FOLDS + 1))
     # With α = 0, δ is the reward itself, under any perturbations.

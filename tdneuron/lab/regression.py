@@ -1,6 +1,7 @@
 """A recording on the experiment's steps, its folds, and linear kernels fitted to some of them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ FEWEST_STEPS, FEWEST_EVENTS = 200, 5
 # A recording may cover a small part of its log. One far longer than its log is more likely counted in samples.
 SPAN_RATIOS = (1 / 20, 4)
 SHRINKAGES = (0, 0.003, 0.01, 0.03, 0.1, 0.3, 1)
-ROWS_AT_ONCE = 8192
+ROWS_AT_ONCE = 2048  # few enough to stay in the processor's cache
 
 
 class Observed:
@@ -47,6 +48,13 @@ class Observed:
             raise InputError(
                 f"The recording has too many gaps: it must reach into {N_FOLDS} separate minutes."
             )
+
+    @cached_property
+    def pieces(self) -> list[tuple[int, Any, Floats]]:
+        """Each fold's steps and signal, a few at a time."""
+        folds = [np.flatnonzero(self.fold == fold) for fold in range(N_FOLDS)]
+        cut = [np.split(rows, range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE)) for rows in folds]
+        return [(fold, self.steps[rows], self.signal[rows]) for fold in range(N_FOLDS) for rows in cut[fold]]
 
     def by_stretch(self, values: Floats, folds: Sequence[int] = range(N_FOLDS)) -> Floats:
         """Sums of values for the steps in these folds. Noise is taken as independent only between stretches."""
@@ -86,14 +94,17 @@ class Regression:
         checks.fits_in_memory(
             "The regression", 8 * columns * (12 * columns + 2 * ROWS_AT_ONCE), "Use a longer step."
         )
-        windows = [sliding_window_view(np.pad(each, (n_lags - 1, 0)), n_lags)[:, ::-1] for each in inputs]
+        windows = [sliding_window_view(np.pad(each, (n_lags - 1, 0)), n_lags) for each in inputs]
         self.products = np.zeros((N_FOLDS, columns, columns))
-        for fold, products in enumerate(self.products):
-            within = np.flatnonzero(observed.fold == fold)
-            for rows in np.split(within, range(ROWS_AT_ONCE, len(within), ROWS_AT_ONCE)):
-                lagged = [window[observed.steps[rows]] for window in windows]
-                matrix = np.column_stack([*lagged, np.ones(len(rows)), observed.signal[rows]])
-                products += matrix.T @ matrix
+        for fold, steps, signal in observed.pieces:
+            matrix = np.column_stack([*(window[steps] for window in windows), np.ones(len(steps)), signal])
+            self.products[fold] += matrix.T @ matrix
+        by_lag = [
+            *np.arange(columns - 2).reshape(-1, n_lags)[:, ::-1].ravel(),
+            -2,
+            -1,
+        ]  # a window ends at lag 0
+        self.products = self.products[:, by_lag][:, :, by_lag]
 
     def solve(self, folds: Sequence[int], shrinkage: float = 0.0) -> Floats:
         """The kernels, end to end, then the constant. `shrinkage` pulls the kernels toward 0."""
