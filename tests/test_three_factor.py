@@ -165,6 +165,17 @@ def test_repeated_runs_with_settings_between():
 
 @needs_compiler
 @pytest.mark.slow
+def test_cython(tmp_path, monkeypatch):
+    monkeypatch.setitem(b2.prefs, "codegen.target", "cython")
+    monkeypatch.setitem(b2.prefs, "codegen.runtime.cython.cache_dir", str(tmp_path))
+    monkeypatch.setitem(b2.prefs, "codegen.cpp.extra_compile_args_gcc", ["-w", "-O0"])
+    twins = Twins(tau_rise_ms=20)
+    interrupted(twins)
+    twins.assert_equal()
+
+
+@needs_compiler
+@pytest.mark.slow
 def test_standalone(tmp_path, monkeypatch):
     monkeypatch.setitem(b2.prefs, "codegen.cpp.extra_compile_args_gcc", ["-w", "-O0"])
     b2.set_device("cpp_standalone", build_on_run=False)

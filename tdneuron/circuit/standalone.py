@@ -54,9 +54,8 @@ def execute(
         if finished.returncode == -signal.SIGINT:
             raise KeyboardInterrupt
         if finished.returncode:
-            raise TDNeuronError(
-                f"The compiled circuit stopped with code {finished.returncode}. {finished.stderr}"
-            )
+            cause = finished.stderr or "It may have been killed for want of memory."
+            raise TDNeuronError(f"The compiled circuit stopped with code {finished.returncode}. {cause}")
         with outputs.open("rb") as file:
             return {
                 key: np.fromfile(file, dtype, np.fromfile(file, np.int64, 1)[0])
