@@ -4,26 +4,24 @@ from matplotlib.figure import Figure
 
 import tdneuron as td
 from simulations.common import check, main
+from tdneuron.plot.style import blank_figure, styled
 
 
 def draw(small: bool = False) -> Figure:
-    rule, figure = td.TDLambda(alpha=0.4, gamma=1, lam=0.8), td.plot.new_figure(size=(11, 4.2))[0]
-    figure.clear()
+    rule, figure = td.TDLambda(alpha=0.4, gamma=1, lam=0.8), blank_figure((11, 4.2))
     left, right = figure.subfigures(1, 2)
 
     twice = [td.Episode(states=[0, 1, 2], rewards=[0, 0, 1])] * 2
     neuron = td.simulate(rule, twice, td.PhasicNeuron(), record=("z", "delta", "w"))
     table = td.simulate(rule, twice, td.Tabular(), record=("td_error", "step_weights"))
-    td.plot.signals(neuron, table, "ABC", left.subplots(3))
+    td.plot.signals(neuron, table, "ABC", styled(left.subplots(3)))
     left.suptitle("A → B → C → reward, twice: the neuron (lines) and the table")
 
     episodes = td.tasks.RandomWalk(19).sample(10, seed=0)
     neuron, table = (td.simulate(rule, episodes, model) for model in (td.PhasicNeuron(), td.Tabular()))
     check(abs(neuron.weights - table.weights).max() < 1e-9, "they end with the same values")
-    td.plot.weights(neuron, table, axes=right.subplots(2, height_ratios=[2, 1]))
+    td.plot.weights(neuron, table, axes=styled(right.subplots(2, height_ratios=[2, 1])))
     right.suptitle("Ten episodes of the 19-state walk")
-    for ax in figure.axes:
-        ax.spines[["top", "right"]].set_visible(False)
     return figure
 
 

@@ -66,6 +66,11 @@ class Batch:
         closing[self.episode_start[1:] - 1] = True
         return closing
 
+    def matrix(self) -> sparse.csr_array:
+        """The features, shaped (row, feature)."""
+        shape = (len(self.reward), self.n_features)
+        return sparse.csr_array((self.level, self.feature, self.row_start), shape=shape)
+
     def runs(self, chosen: slice) -> "Batch":
         """Consecutive runs, as a batch of their own."""
         run_start = self.run_start[chosen.start : chosen.stop + 1]
@@ -193,9 +198,7 @@ def pack(runs: Sequence[Sequence[Episode]], control: bool, weights_shape: tuple[
 
 def unpack(batch: Batch, control: bool) -> list[list[Episode]]:
     """The runs that `pack` would turn into this batch."""
-    matrix = sparse.csr_array(
-        (batch.level, batch.feature, batch.row_start), shape=(len(batch.reward), batch.n_features)
-    )
+    matrix = batch.matrix()
 
     def episode(k: int) -> Episode:
         first, closing = batch.episode_start[k], batch.episode_start[k + 1] - 1

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.signal import lfilter
 from scipy.special import exprel
 
@@ -14,9 +13,8 @@ from tdneuron.circuit.spiking_design import FEATURE_RATE, SLOWEST_KEPT, TAPE, VA
 from tdneuron.circuit.three_factor_integration import Rates
 from tdneuron.model import Job
 
-SATURATED = (
-    20  # spikes by which a value cell lags its input, once the value has left the range that it can code
-)
+# Spikes by which a value cell lags its input, once the value has left the range that it can code.
+SATURATED = 20
 
 
 def learn(design: SpikingDesign, job: Job, seed: np.random.SeedSequence, backend: str) -> dict[str, Floats]:
@@ -61,10 +59,7 @@ def _largest_value(job: Job) -> float:
         len(rewards) - 1 for rewards, ended in zip(episodes, batch.terminated, strict=True) if not ended
     ]:
         largest *= (gamma ** (min(cut) * np.arange(len(episodes)))).sum()  # each may bootstrap from another
-    features = sparse.csr_array(
-        (batch.level, batch.feature, batch.row_start), shape=(len(batch.reward), batch.n_features)
-    )
-    return max(largest, np.abs(batch.reward).max(), np.abs(features @ job.initial_weights).max()) or 1.0
+    return max(largest, np.abs(batch.reward).max(), np.abs(batch.matrix() @ job.initial_weights).max()) or 1.0
 
 
 def _heard(design: SpikingDesign, k: float) -> float:

@@ -70,17 +70,13 @@ def predict(
 
     if None not in (horizon, gamma) or None not in (trace, lam):
         raise InputError("Give either --horizon or --gamma, and either --trace or --lam.")
-    experiment = _experiment(**options)
+    experiment, chosen = _experiment(**options), by_name(representation)
     given = {"alpha": alpha, "horizon": horizon, "trace": trace, "gamma": gamma, "lam": lam}
     rule = default_rule(
-        experiment,
-        by_name(representation),
-        **{name: value for name, value in given.items() if value is not None},
+        experiment, chosen, **{name: value for name, value in given.items() if value is not None}
     )
     with common.staged(out) as folder:
-        prediction = td.lab.predict(
-            experiment, rule, by_name(representation), getattr(td, common.MODELS[model])()
-        )
+        prediction = td.lab.predict(experiment, rule, chosen, getattr(td, common.MODELS[model])())
         events = _save(prediction, folder, ["td_error", "value"])
         td.plot.prediction(prediction).savefig(folder / "prediction.png", dpi=110)
 

@@ -15,18 +15,12 @@ import tdneuron as td
 from tdneuron.cli import common
 from tdneuron.errors import DivergenceWarning, InputError
 
-RULES = (
-    *(
-        "TDLambda",
-        "TrueOnlineTD",
-        "AsymmetricTD",
-        "NStepTD",
-        "LambdaReturn",
-        "InterimLambdaReturn",
-        "MonteCarlo",
-    ),
-    *("Sarsa", "QLearning", "SarsaLambda", "WatkinsQLambda", "TrueOnlineSarsa"),
-)
+NEED_A_LIST = (
+    "CompoundBackup",
+    "LambdaByState",
+    "LambdaByTime",
+)  # which a command line would take for a sweep
+RULES = [name for name in td._NAMES["rules"] if name not in NEED_A_LIST]
 DEFAULTS = {"alpha": "0.05:0.5:10", "gamma": "1", "lam": "0,0.4,0.8,0.9", "n": "1,2,4,8"}
 MAX_RANGE = 100_000
 

@@ -42,7 +42,7 @@ def design(
     """
     length = units.steps_in(units.positive("trial_length", trial_length), units.positive("step", step)) * step
     rng, trials = np.random.default_rng(checks.settled(seed)), _trials(text)
-    kinds = {word: TRIAL.fullmatch(word) for word in trials}
+    kinds = {word: TRIAL.fullmatch(word) for word in set(trials)}
     rows: list[tuple[float, str, float, float]] = []
     cues = sorted({cue for kind in kinds.values() if kind for cue in kind["cues"]})
     onset = {cue: cue_at.get(cue) if isinstance(cue_at, Mapping) else cue_at for cue in cues}

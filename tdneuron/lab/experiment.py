@@ -70,7 +70,7 @@ class Experiment:
     @property
     def stimuli(self) -> tuple[str, ...]:
         """The events that the animal can time others from."""
-        return tuple(dict.fromkeys((*self.cues, *self.rewards)))
+        return checks.names((*self.cues, *self.rewards))
 
     def named(self, name: str) -> pd.DataFrame:
         """The rows of `events` with this name."""

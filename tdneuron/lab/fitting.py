@@ -99,10 +99,8 @@ def fit(
     )
 
     bar = tqdm(total=len(candidates) * (N_FOLDS + 1), unit="fit", disable=not progress)
-    with (
-        bar,
-        threadpool_limits(1),
-    ):  # these matrices are so narrow that BLAS's threads only get in each other's way
+    # These matrices are so narrow that BLAS's threads only get in each other's way.
+    with bar, threadpool_limits(1):
         tried = [_try(Search(experiment, each, observed, n_lags), bar) for each in candidates.values()]
     *shares, support = (uncertainty.support([each.errors[k] for each in tried]) for k in range(N_FOLDS + 1))
     # With α = 0, δ is the reward itself, under any perturbations.

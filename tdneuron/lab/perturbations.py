@@ -33,11 +33,10 @@ class Perturbation:
             checks.number(name, getattr(self, name))
         if self.duration is not None:
             units.positive("duration", self.duration)
-        if self.clamp is not None and (checks.number("clamp", self.clamp), self.add, self.scale)[1:] != (
-            0,
-            1,
-        ):
-            raise InputError("Give a Perturbation either clamp, or add and scale.")
+        if self.clamp is not None:
+            checks.number("clamp", self.clamp)
+            if (self.add, self.scale) != (0, 1):
+                raise InputError("Give a Perturbation either clamp, or add and scale.")
 
     def applied(self, gain: Any, offset: Any, plasticity: Any) -> tuple[Any, Any, Any]:
         """An episode's interventions, with this one on top."""

@@ -99,11 +99,8 @@ class Regression:
         for fold, steps, signal in observed.pieces:
             matrix = np.column_stack([*(window[steps] for window in windows), np.ones(len(steps)), signal])
             self.products[fold] += matrix.T @ matrix
-        by_lag = [
-            *np.arange(columns - 2).reshape(-1, n_lags)[:, ::-1].ravel(),
-            -2,
-            -1,
-        ]  # a window ends at lag 0
+        # A window ends at lag 0, and a kernel starts there.
+        by_lag = [*np.arange(columns - 2).reshape(-1, n_lags)[:, ::-1].ravel(), -2, -1]
         self.products = self.products[:, by_lag][:, :, by_lag]
 
     def solve(self, folds: Sequence[int], shrinkage: float = 0.0) -> Floats:

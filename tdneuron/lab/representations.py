@@ -68,7 +68,7 @@ class FeatureArray(Representation):
             raise InputError(
                 f"The array has {given.shape[0]} rows; give one for each of {len(experiment)} steps."
             )
-        return _blank_at_rest(sparse.csr_array(given, dtype=float, copy=True))
+        return _with_blank_row(sparse.csr_array(given, dtype=float, copy=True))
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class PerStimulus(Representation):
         names = [self.stimuli] if isinstance(self.stimuli, str) else self.stimuli or self.names(experiment)
         if not names:
             raise InputError(f"{type(self).__name__} needs at least one cue.")
-        return _blank_at_rest(sparse.hstack([self.of(experiment, name) for name in names], "csr"))
+        return _with_blank_row(sparse.hstack([self.of(experiment, name) for name in names], "csr"))
 
 
 @dataclass(frozen=True)
@@ -216,7 +216,7 @@ def usual_representations(experiment: Experiment) -> dict[str, Representation]:
     return {name: by_name(name) for name in names + ["presence", "belief"] * bool(experiment.cues)}
 
 
-def _blank_at_rest(features: sparse.csr_array) -> sparse.csr_array:
+def _with_blank_row(features: sparse.csr_array) -> sparse.csr_array:
     features.resize(features.shape[0] + 1, features.shape[1])
     return features
 
@@ -241,7 +241,7 @@ def _since_latest(
     checks.fits_in_memory("This representation", 60 * np.diff(rows.indptr)[lag].sum(), "Use fewer features.")
     row_of_step = np.full(len(experiment), rows.shape[0], np.int32)
     row_of_step[step] = lag
-    return sparse.vstack([rows, sparse.csr_array((1, rows.shape[1]))], "csr")[row_of_step]
+    return _with_blank_row(rows)[row_of_step]
 
 
 def _next_reward(experiment: Experiment, steps: Integers) -> Integers:
