@@ -190,3 +190,9 @@ def test_a_reward_just_before_a_trial_belongs_to_the_last():
         trials(tone=1, reward=3, start=3.05), reward="reward", cues="tone", trial_start="start"
     )
     assert lab.predict(experiment, ONE_SHOT, lab.CSC()).around("tone")[1] == 1
+
+
+def test_names_may_come_from_a_generator_but_may_not_be_missing():
+    assert lab.Experiment(PAIRING, reward="reward", cues=(name for name in ["tone"])).cues == ("tone",)
+    with pytest.raises(td.InputError, match="reward must be the name"):
+        lab.Experiment(PAIRING, reward=None)

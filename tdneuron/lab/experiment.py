@@ -50,7 +50,7 @@ class Experiment:
         self._lay_out(logs, checks.number("tail", tail, 0, units.LONGEST))
 
         marks = [
-            *_names("trial_start", trial_start),
+            *_names("trial_start", trial_start or ()),
             *(p.at for p in self.perturbations if isinstance(p.at, str)),
         ]
         spelt = spellings([*self.rewards, *self.cues, *marks], list(self.events["event"].unique()))
@@ -182,6 +182,7 @@ class Experiment:
 
 
 def _names(field: str, names: Any) -> tuple[str, ...]:
-    if not all(isinstance(name, str) for name in checks.names(names)):
+    given = checks.names(names)
+    if names is None or not all(isinstance(name, str) for name in given):
         raise InputError(f"{field} must be the name of an event, or a list of names, not {names!r:.80}.")
-    return checks.names(name.strip() for name in checks.names(names))
+    return checks.names(name.strip() for name in given)
