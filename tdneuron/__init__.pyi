@@ -12,8 +12,6 @@ from .errors import InputError as InputError
 from .errors import TDNeuronError as TDNeuronError
 from .job import Job as Job
 from .model import Model as Model
-from .results import load as load
-from .results import save as save
 from .rules.continuous import ContinuousTD as ContinuousTD
 from .rules.control import ActorCritic as ActorCritic
 from .rules.control import ExpectedSarsaLambda as ExpectedSarsaLambda
@@ -49,6 +47,8 @@ from .running.building import build as build
 from .running.repeating import repeat as repeat
 from .running.simulation import simulate as simulate
 from .running.sweeping import sweep as sweep
+from .saving import load as load
+from .saving import save as save
 from .stream import Stream as Stream
 from .tabular.model import Tabular as Tabular
 from .three_factor.signals import STDP as STDP

@@ -12,7 +12,7 @@ FORMAT_VERSION = 1
 
 
 def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
-    """Write a result as netCDF. A file already at `path` stays whole until the new one is."""
+    """A file already at `path` stays whole until the new one is."""
     with replacing(path) as draft:
         draft.touch()  # netCDF would report any failure to create it as "Permission denied"
         try:
@@ -24,7 +24,6 @@ def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> xr.Dataset:
-    """Read a saved result. `xarray.load_dataset` reads it too, but does not check its format version."""
     try:
         result = xr.load_dataset(path, engine="netcdf4")
     except (

@@ -11,8 +11,9 @@ import click
 import tdneuron
 from tdneuron.cli.cache import cache
 from tdneuron.cli.compare import compare
+from tdneuron.cli.fit import fit
 from tdneuron.cli.inspect import inspect
-from tdneuron.cli.lab import fit, predict
+from tdneuron.cli.lab import predict
 from tdneuron.cli.sweep import sweep
 from tdneuron.errors import TDNeuronError
 

@@ -27,6 +27,10 @@ MODELS = {
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 sheet = click.option("--sheet", metavar="NAME", help="The sheet that holds the LOG, if it is an Excel file.")
+workers = click.option("--workers", type=int, help="Local cores to use.  [default: all]")
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 
 
@@ -76,9 +80,18 @@ def staged(out: Path) -> Iterator[Path]:
                 path.replace(out / path.name)
 
 
+def cluster(address: str | None) -> Any:
+    """A context that gives a Dask client, or None without an address."""
+    from tdneuron.checks import import_extra
+
+    return import_extra("distributed", "cluster").Client(address) if address else nullcontext()
+
+
 def save(result: Any, path: Path) -> None:
     """Save a result, with the command's inputs as JSON in its attribute `inputs`."""
-    td.save(result.assign_attrs(inputs=json.dumps(inputs.described(), ensure_ascii=False)), path)
+    from tdneuron.saving import as_dataset
+
+    td.save(as_dataset(result).assign_attrs(inputs=json.dumps(inputs.described(), ensure_ascii=False)), path)
 
 
 def save_figure(figure: Any, path: Path, dpi: int) -> None:

@@ -38,10 +38,12 @@ def _describe(context: click.Context) -> dict[str, Any]:
             continue
         given = context.params[name]
         values = given if isinstance(given, tuple) else (given,)
-        paths = [file for path in values if isinstance(path, Path) for file in _files_in(path)]
+        named = [path for path in values if isinstance(path, Path)]
+        named += _listed_in(given) if name == "sessions" and given else []
+        paths = [file for path in named for file in _files_in(path)]
         files |= {_plain(path): _contents(path) for path in paths}
         options[parameter.opts[0].lstrip("-")] = _plain(given)
-        if context.get_parameter_source(name) != ParameterSource.DEFAULT:
+        if given is not None and context.get_parameter_source(name) != ParameterSource.DEFAULT:
             words += [word for value in values for word in _words(parameter, value)]
     return {"command": shlex.join(words), "files": files, "options": options}
 
@@ -52,6 +54,13 @@ def _words(parameter: click.Parameter, value: Any) -> list[str]:
     if parameter.is_flag:
         return (parameter.opts if value else parameter.secondary_opts)[:1]
     return [parameter.opts[0], *(_plain(value) if isinstance(value, tuple) else [str(_plain(value))])]
+
+
+def _listed_in(sessions: Path) -> list[Path]:
+    from tdneuron.lab.fitting.sessions import listed_sessions
+
+    rows = [each for own in listed_sessions(sessions).values() for each in own]
+    return [path for each in rows for path in (each.events, each.recording) if path]
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""`tdneuron predict` and `tdneuron fit`"""
+"""`tdneuron predict`, and what `tdneuron fit` shares with it."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,7 +9,6 @@ import click
 import tdneuron as td
 from tdneuron.cli import common, reading
 from tdneuron.errors import InputError
-from tdneuron.io.files import replacing
 
 REPRESENTATIONS = "csc, microstimuli, presence, belief or context, or several joined by +"
 
@@ -50,14 +49,14 @@ def experiment_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _experiment(
+def experiment_of(
     events: Path, before: tuple[Path, ...], read_log: reading.Reader, cue: tuple[str, ...], **options: Any
 ) -> Any:
     logs = [read_log(path) for path in (*before, events)]
     return td.lab.Experiment(logs, cues=cue, **options)
 
 
-def _summaries(read: Sequence[Any], as_json: bool) -> dict[str, Any]:
+def summaries(read: Sequence[Any], as_json: bool) -> dict[str, Any]:
     """How the files were read, for the JSON. Without it, that is printed now, before the long work."""
     from tdneuron.lab.summary import in_brief, summary
 
@@ -66,7 +65,7 @@ def _summaries(read: Sequence[Any], as_json: bool) -> dict[str, Any]:
     return {"read": [summary(each) for each in read]}
 
 
-def _named(names: Sequence[str], reach: float | None) -> dict[str, Any]:
+def named_representations(names: Sequence[str], reach: float | None) -> dict[str, Any]:
     from tdneuron.lab.representations import by_name
 
     chosen = {name: by_name(name, reach) for name in names}
@@ -107,14 +106,17 @@ def predict(
     from tdneuron.lab.rules import default_rule, time_constants
 
     given = {name: options.pop(name) for name in ("alpha", "horizon", "trace", "tau_z", "gamma", "lam")}
-    experiment, chosen = _experiment(**options), _named([representation], reach)[representation]
-    read = _summaries(experiment.logs, as_json)
+    experiment, chosen = (
+        experiment_of(**options),
+        named_representations([representation], reach)[representation],
+    )
+    read = summaries(experiment.logs, as_json)
     rule = default_rule(
         experiment, chosen, **{name: value for name, value in given.items() if value is not None}
     )
     with common.staged(out) as folder:
         prediction = td.lab.predict(experiment, rule, chosen, getattr(td, common.MODELS[model])())
-        events = _save(prediction, folder, ["td_error", "value"])
+        events = save_signals(prediction, prediction.table(), folder, ["td_error", "value"])
         common.save_figure(td.plot.prediction(prediction), folder / "prediction.png", dpi=110)
 
     seconds = time_constants(rule.gamma, rule.lam, experiment.step)
@@ -126,7 +128,7 @@ def predict(
         f"TD(λ) on {representation}: " + ", ".join(f"{k} = {v:.4g}" for k, v in rule.parameters().items())
     )
     click.echo("Time constants: " + ", ".join(f"{name} = {value:.4g} s" for name, value in seconds.items()))
-    _report_waits(experiment)
+    report_waits(experiment)
     click.echo(f"{'Mean δ at each event':<28}{'count':>8}{'first third':>13}{'last third':>13}")
     for name, errors in list(events.groupby("event")["td_error"])[:30]:
         third = max(1, len(errors) // 3)
@@ -136,106 +138,25 @@ def predict(
     click.echo(f"Saved event_table.csv, signals.csv, signals.nc and prediction.png in {out}")
 
 
-@click.command(cls=reading.WithSections)
-@click.argument("events", type=reading.FILE_OR_FOLDER)
-@click.argument("recording", type=common.FILE)
-@experiment_options
-@click.option(
-    "--representation",
-    "representations",
-    multiple=True,
-    help=f"One to compare: {REPRESENTATIONS}. Repeat it for each.  [default: the usual six]",
-)
-@click.option("--kernel", default=2.0, help="Seconds that the sensor's kernel spans.")
-@common.out_folder("results/fit")
-@common.as_json
-@reading.log_options
-@reading.recording_options
-def fit(
-    recording: Path,
-    read_recording: reading.Reader,
-    representations: tuple[str, ...],
-    reach: float | None,
-    kernel: float,
-    out: Path,
-    as_json: bool,
-    **options: Any,
-) -> None:
-    """Fit TD(λ) to a recording of dopamine, and score it on held-out minutes.
-
-    EVENTS is as for predict. RECORDING is a table or an NWB file with a signal, on the same clock.
-    """
-    from tdneuron.io.tables import write_table
-    from tdneuron.lab.representations import usual_representations
-
-    experiment = _experiment(**options)
-    candidates = (
-        _named(representations, reach) if representations else usual_representations(experiment, reach)
-    )
-    recordings = [*[None] * len(options["before"]), read_recording(recording)]
-    read = _summaries([*experiment.logs, recordings[-1]], as_json)
-    with common.staged(out) as folder:
-        fitted = td.lab.fit(experiment, recordings, candidates, kernel=kernel, progress=True)
-        events = _save(fitted.prediction, folder, ["td_error", "value", "dopamine"])
-        write_table(fitted.traces, folder / "traces.csv")
-        with replacing(folder / "fit.json") as draft:
-            draft.write_text(common.to_json(fitted.summary()), "utf-8")
-        common.save_figure(td.plot.fit(fitted), folder / "fit.png", dpi=110)
-
-    if as_json:
-        click.echo(
-            common.to_json(fitted.summary() | read | {"out": str(out), "events": events.to_dict("records")})
-        )
-    else:
-        _report_waits(experiment)
-        _report(fitted)
-        click.echo(
-            f"Saved fit.json, fit.png, traces.csv, event_table.csv, signals.csv and signals.nc in {out}"
-        )
-
-
-def _save(prediction: Any, folder: Path, names: list[str]) -> Any:
+def save_signals(prediction: Any, table: Any, folder: Path, names: list[str]) -> Any:
     """Returns the last day's events, with their δ."""
     from tdneuron.io.tables import write_table
 
-    signals, table = prediction.signals, prediction.table()
+    signals = prediction.signals
     columns = ["day", "time", *(name for name in names if name in signals)]
     common.save(signals, folder / "signals.nc")
     write_table(signals.drop_dims("feature").to_dataframe().reset_index()[columns], folder / "signals.csv")
+    first = [*columns[:2], "event", "magnitude", "duration", *columns[2:]]
     write_table(
-        table[[*columns[:2], "event", "magnitude", "duration", *columns[2:]]], folder / "event_table.csv"
+        table[[*first, *table.columns.drop([*first, "dopamine"], errors="ignore")]],
+        folder / "event_table.csv",
     )
     return table.loc[table["day"] == table["day"].max(), ["time", "event", "td_error"]]
 
 
-def _report_waits(experiment: Any) -> None:
+def report_waits(experiment: Any) -> None:
     from tdneuron.lab.waits import longest_wait
 
     waits = {name: longest_wait(experiment, name) for name in experiment.stimuli}
     if paired := [f"{wait:g} s after {name}" for name, wait in waits.items() if wait]:
         click.echo(f"The log pairs rewards up to {', '.join(paired)}.")
-
-
-def _report(fitted: Any) -> None:
-    scores = {
-        "TD(λ), representations weighted by support": fitted.held_out_r2,
-        **{
-            f"  {name} alone (support {fitted.support[name]:.0%})": score
-            for name, score in fitted.held_out_r2_of.items()
-        },
-        "TD(λ) with learning off": fitted.no_learning_held_out_r2,
-        "regression on cues and rewards": fitted.baseline_held_out_r2,
-    }
-    click.echo("Held-out R²")
-    for name, score in scores.items():
-        click.echo(f"  {name:<48}{score:>7.4f}")
-    click.echo(f"Best on the whole recording: {fitted.representation}. With 95% intervals:")
-    for name, (value, low, high, determined) in fitted.parameters.items():
-        label = f"{name} (s)" if name in ("horizon", "trace", "tau_z") else name
-        note = "" if determined else "  not determined by these data"
-        click.echo(f"  {label:<15}{value:>10.4g}   {f'{low:.3g} to {high:.3g}':<22}{note}".rstrip())
-    if not fitted.learning_helps:
-        click.echo("Learning does not predict held-out data reliably better than no learning does.")
-    click.echo(
-        f"On the neuron, the best fit's δ differs from the table's by at most {fitted.neuron_gap:.1e}."
-    )

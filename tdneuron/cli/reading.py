@@ -41,8 +41,8 @@ class Reader:
     read: Callable[..., Any]
     options: dict[str, Any]
 
-    def __call__(self, path: Path) -> Any:
-        return self.read(path, **self.options)
+    def __call__(self, path: Path, **changes: Any) -> Any:
+        return self.read(path, **self.options | changes)
 
 
 def _read_log(path: Path, first: Sequence[tuple[str, str, str]] = (), **options: Any) -> Any:
@@ -58,7 +58,7 @@ def _read_recording(path: Path, no_control: bool = False, **options: Any) -> Any
     return td.lab.read_recording(path, **options)
 
 
-def _pairs(given: Sequence[str], form: str) -> list[tuple[str, str]]:
+def pairs(given: Sequence[str], form: str) -> list[tuple[str, str]]:
     parts = [each.partition("=") for each in given]
     for each, (left, _, right) in zip(given, parts, strict=True):
         if not left.strip() or not right.strip():
@@ -68,14 +68,14 @@ def _pairs(given: Sequence[str], form: str) -> list[tuple[str, str]]:
 
 def _rows(given: Sequence[str]) -> dict[str, list[str]]:
     wanted: dict[str, list[str]] = {}
-    for column, values in _pairs(given, ROWS):
+    for column, values in pairs(given, ROWS):
         wanted.setdefault(column, []).extend(next(csv.reader([values], skipinitialspace=True)))
     return wanted
 
 
 def _new_names(given: Sequence[str]) -> dict[str, str]:
     names: dict[str, str] = {}
-    for old, new in _pairs(given, "OLD=NEW"):
+    for old, new in pairs(given, "OLD=NEW"):
         if names.setdefault(old, new) != new:
             raise click.UsageError(f"--rename gives {old!r} two new names.")
     return names

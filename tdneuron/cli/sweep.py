@@ -3,7 +3,7 @@
 import re
 import shutil
 import warnings
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -66,8 +66,8 @@ class RuleName(click.ParamType):
 @click.option("--episodes", "n_episodes", default=10, help="Episodes in each run.")
 @click.option("--runs", default=100, help="Independent runs.")
 @click.option("--seed", default=0)
-@click.option("--workers", type=int, help="Local cores to use.  [default: all]")
-@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+@common.workers
+@common.scheduler
 @common.out_folder("results/sweep")
 @common.as_json
 def sweep(
@@ -100,7 +100,6 @@ def sweep(
 
     After an interruption, the same command resumes.
     """
-    from tdneuron import checks
 
     rule, model, over = _describe(
         getattr(td, rule_name), getattr(td, common.MODELS[model_name]), typed, others
@@ -130,7 +129,7 @@ def sweep(
         else:
             source, options = task.sample(n_episodes, seed=seed, runs=runs), {"true_values": task.true_values}
 
-    cluster = checks.import_extra("distributed", "cluster").Client(scheduler) if scheduler else nullcontext()
+    cluster = common.cluster(scheduler)
     chunks = out / ".chunks" / inputs.digest()
     with common.staged(out) as folder, cluster as client, warnings.catch_warnings():
         warnings.simplefilter("ignore", DivergenceWarning)  # counted below

@@ -1,8 +1,12 @@
 from .designs import design as design
 from .events import Events as Events
 from .experiment import Experiment as Experiment
-from .fitting import Fit as Fit
-from .fitting import fit as fit
+from .fitting.cohort import fit_cohort as fit_cohort
+from .fitting.group import CohortFit as CohortFit
+from .fitting.result import Fit as Fit
+from .fitting.sessions import read_sessions as read_sessions
+from .fitting.single import fit as fit
+from .fitting.study import Animal as Animal
 from .logs import read_days as read_days
 from .logs import read_events as read_events
 from .perturbations import Perturbation as Perturbation
@@ -20,5 +24,6 @@ from .representations import Presence as Presence
 from .representations import Representation as Representation
 from .rules import rule_in_seconds as rule_in_seconds
 from .summary import describe as describe
+from .theories import Theory as Theory
 from .units import per_step as per_step
 from .units import time_constant as time_constant

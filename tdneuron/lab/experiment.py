@@ -29,7 +29,7 @@ class Experiment:
     Traces and stimuli end with each day, and at each event named `trial_start`.
 
     A day with no reward, and with events that no rewarded day has, may only call its reward something else. It is
-    refused unless it is among `unrewarded_days`, which count from 0.
+    refused unless it is among `unrewarded_days`, which count from 0. `days` may give them other labels, for fits to use.
 
     `time` and `day` label the steps, and `events` is a data frame that gives each event's `step`.
     `logs` has each day's `Events`, as they were read.
@@ -46,6 +46,7 @@ class Experiment:
         perturbations: Perturbation | Iterable[Perturbation] = (),
         tail: float = 5.0,
         unrewarded_days: Iterable[int] = (),
+        days: Sequence[int | float | str] | None = None,
     ) -> None:
         self.step = units.duration("step", step)
         self.rewards = _names("reward", reward)
@@ -54,7 +55,20 @@ class Experiment:
         logs = [read_events(each) for each in (log if isinstance(log, list | tuple) else [log])]
         if not logs:
             raise InputError("An Experiment needs at least one log.")
-        self._lay_out(logs, units.seconds("tail", tail, 0, units.LONGEST))
+        self.days = list(range(len(logs))) if days is None else np.ravel(checks.names(days)).tolist()
+        if len(self.days) != len(logs):
+            raise InputError(f"days must have a different label for each of the {len(logs)} log(s).")
+        tail = units.seconds("tail", tail, 0, units.LONGEST)
+        self._lay_out(logs, tail)
+        unrewarded_days = checks.names(unrewarded_days)
+        # With the logs and the perturbations, these make it again.
+        self.arguments = {
+            "reward": self.rewards,
+            "cues": self.cues,
+            "step": self.step,
+            "trial_start": trial_start,
+        }
+        self.arguments |= {"tail": tail, "unrewarded_days": unrewarded_days, "days": self.days}
 
         marks = [
             *_names("trial_start", trial_start or ()),
@@ -96,6 +110,10 @@ class Experiment:
     def stimuli(self) -> tuple[str, ...]:
         """The events that the animal can time others from."""
         return checks.names((*self.cues, *self.rewards))
+
+    def on_day(self, day: int) -> str:
+        """The start of a message about one day, if there are several."""
+        return f"Day {self.days[day]}: " if len(self.days) > 1 else ""
 
     def named(self, name: str) -> pd.DataFrame:
         """The rows of `events` with this name."""
@@ -183,10 +201,11 @@ class Experiment:
         for day in names.index[~is_rewarded].difference(list(allowed)) if self.rewards else ():
             if new := sorted(names[day] - familiar):
                 raise InputError(
-                    f"Day {day} has no {' or '.join(map(repr, self.rewards))}, but it has "
+                    f"Day {self.days[day]} has no {' or '.join(map(repr, self.rewards))}, but it has "
                     f"{', '.join(map(repr, new)):.200}, which no rewarded day has. If that is its reward, pass "
                     f"rename={{{new[0]!r}: {self.rewards[0]!r}}} to read_events, or --rename. If the day really has "
-                    f"none, pass unrewarded_days=[{day}] or --unrewarded-day {day}."
+                    f"none, pass unrewarded_days=[{day}] or --unrewarded-day {day}; in a table of sessions, "
+                    "give it True in a column called unrewarded."
                 )
 
     def _start_trials(self, name: str) -> list[int]:

@@ -18,6 +18,7 @@ from tdneuron.lab.readout import Readout
 from tdneuron.lab.representations import Microstimuli, Representation
 from tdneuron.lab.rules import default_rule
 from tdneuron.lab.stability import check_trials
+from tdneuron.lab.theories import Theory, on_steps
 from tdneuron.model import Model
 from tdneuron.rules.rule import Rule
 from tdneuron.running.datasets import provenance
@@ -39,7 +40,9 @@ class Prediction:
         """A row for each event, and for each unit. Events that fall in one step share its δ."""
         events = self.experiment.events
         at_events = (
-            self.signals.drop_dims("feature").isel(time=events["step"].to_numpy()).drop_vars(["time", "day"])
+            self.signals.drop_dims("feature", errors="ignore")
+            .isel(time=events["step"].to_numpy())
+            .drop_vars(["time", "day"])
         )
         numbers = at_events.to_dataframe(
             ["time", *(dim for dim in at_events.dims if dim != "time")]
@@ -93,7 +96,7 @@ class Prediction:
 
 def predict(
     experiment: Experiment,
-    rule: Rule | None = None,
+    rule: Rule | Theory | None = None,
     representation: Representation = Microstimuli(),  # noqa: B008 (it is frozen)
     model: Model = Tabular(),  # noqa: B008
     *,
@@ -106,8 +109,21 @@ def predict(
     The default rule has a horizon of 5 s, a trace of 1 s, and α = 0.2 or as much as is safe for the representation.
     A neuron dwells for the experiment's step, unless you gave it a `dwell`. `record` names any of the rule's
     state to keep, as further signals.
+
+    A `Theory` may take the rule's place. Its signal then takes that of δ, and only `readout` applies.
     """
     check_parts(experiment, [representation])
+    if isinstance(rule, Theory):
+        if (representation, model, checks.names(record)) != (
+            Microstimuli(),
+            Tabular(),
+            (),
+        ) or initial_weights is not None:
+            raise InputError(
+                f"{type(rule).__name__} gives its own signal, so it takes no representation, model, initial_weights or record."
+            )
+        signal = xr.DataArray(on_steps(rule, experiment), dims="transition", attrs={"long_name": "signal"})
+        return _prediction(experiment, {"td_error": signal}, readout, theory=repr(rule))
     rule = rule or default_rule(experiment, representation)
     episodes, model = experiment.episodes(representation), paced(model, experiment.step)
     has_value = "value" in getattr(model, "records", ())
@@ -139,15 +155,25 @@ def predict(
         value = result["value"].roll(transition=-1)
         value.values[..., experiment.episode_start[1:] - 1] = np.moveaxis(ends, 0, -1)
         signals["value"] = value.where(~result["diverged"]).assign_attrs(long_name="value V")
+    signals["weights"] = result["weights"]
+    return _prediction(
+        experiment, signals, readout, rule=rule, model=model, representation=repr(representation)
+    )
+
+
+def _prediction(
+    experiment: Experiment, signals: dict[str, xr.DataArray], readout: Readout, **about: Any
+) -> Prediction:
+    errors = signals["td_error"]
     days = np.split(errors.values, experiment.day_start[1:-1], axis=-1)
     dopamine = np.concatenate([readout(day, experiment.step) for day in days], axis=-1)
     signals["dopamine"] = errors.copy(data=dopamine).assign_attrs(long_name="predicted dopamine")
 
-    dataset = xr.Dataset(signals | {"weights": result["weights"]}).rename(transition="time")
+    dataset = xr.Dataset(signals).rename(transition="time")
     dataset = dataset.assign_coords(
         time=("time", experiment.time, {"units": "s"}), day=("time", experiment.day)
     )
-    about = provenance(rule=rule, model=model, representation=repr(representation), readout=repr(readout))
+    about = provenance(**about, readout=repr(readout))
     return Prediction(experiment, dataset.assign_attrs(about, step=experiment.step))
 
 

@@ -270,9 +270,8 @@ def by_name(text: str, reach: float | None = None) -> Representation:
     return sum(parts[1:], parts[0])
 
 
-def usual_representations(experiment: Experiment, reach: float | None = None) -> dict[str, Representation]:
-    names = ["csc", "csc+context", "microstimuli", "microstimuli+context"]
-    return {name: by_name(name, reach) for name in names + ["presence", "belief"] * bool(experiment.cues)}
+def usual_names(has_cues: bool) -> list[str]:
+    return ["csc", "csc+context", "microstimuli", "microstimuli+context", *["presence", "belief"] * has_cues]
 
 
 def _check_size(n_features: int, n_entries: Any) -> None:

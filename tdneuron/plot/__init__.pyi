@@ -4,8 +4,8 @@ from .agreement import weights as weights
 from .arenas import arena as arena
 from .arenas import paths as paths
 from .arenas import policy_map as policy_map
-from .dopamine import fit as fit
 from .dopamine import prediction as prediction
+from .fits import fit as fit
 from .learning_curves import curves as curves
 from .learning_curves import sweep as sweep
 from .maps import successor_field as successor_field

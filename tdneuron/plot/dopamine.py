@@ -1,15 +1,15 @@
-"""Predicted and fitted dopamine."""
+"""Predicted dopamine."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from tdneuron.errors import InputError
-from tdneuron.plot.style import PALETTE, band, blank_figure, outline, plain, styled
+from tdneuron.plot.style import band, mosaic, outline, plain
 
 if TYPE_CHECKING:
-    from tdneuron.lab import Fit, Prediction
+    from tdneuron.lab import Prediction
 
 MOST_EVENTS = 5
 BEFORE, AFTER = 1.0, 5.0
@@ -25,7 +25,7 @@ def prediction(predicted: "Prediction") -> Figure:
     names = list(dict.fromkeys([*experiment.stimuli, *others]))[:MOST_EVENTS]
     rows = [name for name in ("td_error", "value") if name in signals]
     layout = [*([name] for name in rows), range(len(names))]
-    figure, axes = _mosaic(layout, (max(8, 2.6 * len(names)), 7), [*[1] * len(rows), 1.6])
+    figure, axes = mosaic(layout, (max(8, 2.6 * len(names)), 7), [*[1] * len(rows), 1.6])
 
     time = experiment.time if not experiment.day[-1] else np.arange(len(experiment)) * experiment.step
     for name in rows:
@@ -41,64 +41,3 @@ def prediction(predicted: "Prediction") -> Figure:
     axes[0].set_ylabel("mean TD error δ (reward units)")
     axes[0].legend(frameon=False, fontsize="small")
     return figure
-
-
-def fit(fitted: "Fit") -> Figure:
-    """The held-out prediction over the data, both around each cue and reward, the kernel, and the scores."""
-    experiment, traces = fitted.prediction.experiment, fitted.traces
-    names = [name for name in experiment.stimuli if len(experiment.onsets(name))][: MOST_EVENTS - 1]
-    layout = [["trace"], range(len(names)), ["kernel", "scores"]]
-    figure, axes = _mosaic(layout, (max(9, 3 * len(names)), 8.5), [1, 1.2, 1.2])
-    looks: dict[str, dict[str, Any]] = {
-        "recorded": {"label": "recording", "color": "0.55"},
-        "baseline_held_out": {"label": "event regression, held out", "color": PALETTE[1], "linestyle": "--"},
-        "held_out": {"label": "TD(λ), held out", "color": PALETTE[0]},
-    }
-    steps = np.concatenate([experiment.step_at(rows["time"], day) for day, rows in traces.groupby("day")])
-    on_steps = {name: np.full(len(experiment) + 1, np.nan) for name in looks}  # the last is for steps outside
-    for name, values in on_steps.items():
-        values[steps] = traces[name]
-
-    middle = steps[len(steps) // 2]
-    shown = np.flatnonzero(
-        (abs(np.arange(len(experiment)) - middle) * experiment.step < 60)
-        & (experiment.day == experiment.day[middle])
-    )
-    for name in ("recorded", "held_out"):
-        axes["trace"].plot(experiment.time[shown], on_steps[name][shown], linewidth=0.9, **looks[name])
-    axes["trace"].set(xlabel="time (s)", ylabel="signal (as recorded)", title="The middle two minutes")
-
-    lags = np.arange(-round(BEFORE / experiment.step), round(AFTER / experiment.step))
-    for k, event in enumerate(names):
-        windows = (experiment.onsets(event)[:, None] + lags).clip(-1, len(experiment))
-        for name, look in looks.items():
-            band(axes[k], lags * experiment.step, on_steps[name][windows], **look)
-        axes[k].set(title=plain(f"{event:.30}"), xlabel="time from the event (s)")
-        axes[k].sharey(axes[0])
-    axes[0].set_ylabel("mean signal")
-    axes[0].legend(frameon=False, fontsize="small")
-
-    kernel = fitted.readout.weights(experiment.step)
-    axes["kernel"].plot(np.arange(len(kernel)) * experiment.step, kernel, marker=".")
-    axes["kernel"].set(xlabel="time from δ (s)", ylabel="signal for a δ of 1", title="Sensor kernel")
-    scores = {plain(name): score for name, score in fitted.held_out_r2_of.items()} | {
-        "weighted by support": fitted.held_out_r2,
-        "learning off": fitted.no_learning_held_out_r2,
-        "event regression": fitted.baseline_held_out_r2,
-    }
-    colors = [*[PALETTE[5]] * len(fitted.held_out_r2_of), PALETTE[0], "0.55", PALETTE[1]][: len(scores)]
-    bars = axes["scores"].barh(list(scores), list(scores.values()), color=colors)
-    axes["scores"].bar_label(bars, fmt="%.3f", fontsize="small", padding=2)
-    axes["scores"].set(xlabel="held-out R²", title=plain(f"Best overall: {fitted.representation}"))
-    axes["scores"].margins(x=0.15)
-    axes["scores"].invert_yaxis()
-    return figure
-
-
-def _mosaic(layout: Any, size: tuple[float, float], heights: list[float]) -> tuple[Figure, dict[Any, Any]]:
-    """Axes by name. Each row is laid out on its own, so that long labels in one do not squeeze another."""
-    figure = blank_figure(size)
-    axes: dict[Any, Any] = {}
-    for row, panel in zip(layout, figure.subfigures(len(layout), height_ratios=heights), strict=True):
-        axes.update(zip(row, styled(panel.subplots(1, len(row), squeeze=False)[0]), strict=True))
-    return figure, axes

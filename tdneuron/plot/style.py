@@ -54,3 +54,16 @@ def outline(time: Any, values: Any) -> tuple[Any, Any]:
     starts = np.linspace(0, len(time), MOST_POINTS, endpoint=False).astype(int)
     extremes = [np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)]
     return time[starts].repeat(2), np.transpose(extremes).ravel()
+
+
+def mosaic(
+    layout: Any, size: tuple[float, float], heights: list[float] | None = None
+) -> tuple[Figure, dict[Any, Any]]:
+    """Axes by name. Each row is laid out on its own, so that long labels in one do not squeeze another."""
+    figure = blank_figure(size)
+    axes: dict[Any, Any] = {}
+    for row, panel in zip(
+        layout, figure.subfigures(len(layout), height_ratios=heights, squeeze=False)[:, 0], strict=True
+    ):
+        axes.update(zip(row, styled(panel.subplots(1, len(row), squeeze=False)[0]), strict=True))
+    return figure, axes

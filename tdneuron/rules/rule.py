@@ -25,9 +25,9 @@ UPDATES = ("step", "episode")
 def parameter(
     default: Any = MISSING, low: float = -math.inf, high: float = math.inf, *, whole: bool = False
 ) -> Any:
-    """A numeric field of a rule, whose values must lie from `low` to `high`."""
+    """A numeric field of a rule or a theory, whose values must lie from `low` to `high`."""
     check = partial(checks.whole_number if whole else checks.number, low=low, high=high)
-    return field(default=default, metadata={"check": check})
+    return field(default=default, metadata={"check": check, "limits": (low, high, whole)})
 
 
 @dataclass(frozen=True)

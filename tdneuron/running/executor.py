@@ -1,4 +1,4 @@
-"""Running the chunks of a sweep here, on every core, or on a cluster, and keeping those that have finished."""
+"""Running a sweep's chunks or a cohort's animals here, on every core, or on a cluster, and keeping those that have finished."""
 
 import hashlib
 import os
@@ -31,6 +31,7 @@ class Executor:
     client: Any = None
     checkpoint: str | os.PathLike[str] | None = None
     progress: bool = False
+    unit: str = "chunk"
 
     def __post_init__(self) -> None:
         if self.workers is not None:
@@ -43,30 +44,28 @@ class Executor:
         return self.client is None and self.checkpoint is None and not self.progress
 
     def run(
-        self, count: int, work: Callable[[int], Work], in_threads: bool, identity: Callable[[], Iterable[Any]]
+        self, count: int, work: Callable[[int], Work], in_threads: bool, name: Callable[[int], str]
     ) -> Iterator[tuple[int, Arrays]]:
         """Each chunk's number and arrays, in any order.
 
-        `identity` gives the text and arrays that set this sweep apart from any whose results could differ.
+        `name` gives a chunk's path in the checkpoint. Chunks whose results could differ must have different paths.
         """
         from tqdm import tqdm
 
-        folder = (
-            None if self.checkpoint is None else Path(self.checkpoint) / _fingerprint([count, *identity()])
-        )
-        done = {k for k in range(count) if folder and is_intact(folder / f"{k}.npz")}
+        folder = self.checkpoint
+        files = [] if folder is None else [Path(folder, f"{name(k)}.npz") for k in range(count)]
+        done = {k for k, file in enumerate(files) if is_intact(file)}
         waiting = [k for k in range(count) if k not in done]
         for k in done:
-            assert folder
-            with np.load(folder / f"{k}.npz") as saved:
+            with np.load(files[k]) as saved:
                 yield k, dict(saved)
-        bar = tqdm(total=count, initial=len(done), unit="chunk", disable=not self.progress)
+        bar = tqdm(total=count, initial=len(done), unit=self.unit, disable=not self.progress)
         with bar, closing(self._finished(waiting, work, in_threads)) as finished:  # type: ignore[type-var]
             for k, arrays in finished:
-                if folder:
-                    with replacing(folder / f"{k}.npz") as draft:
+                if files:
+                    with replacing(files[k]) as draft:
                         np.savez(draft, **arrays)
-                    keep_checksum(folder / f"{k}.npz")
+                    keep_checksum(files[k])
                 bar.update()
                 yield k, arrays
 
@@ -111,7 +110,8 @@ def _on(
         executor.shutdown(wait=False)
 
 
-def _fingerprint(parts: Iterable[Any]) -> str:
+def fingerprint(parts: Iterable[Any]) -> str:
+    """Of text and arrays, and of the source of tdneuron."""
     digest = hashlib.sha256(cache.source_digest().encode())
     for part in parts:
         if isinstance(part, np.ndarray):

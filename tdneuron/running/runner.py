@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from tdneuron.chunks import Chunk, plan
 from tdneuron.job import Size
 from tdneuron.model import Cost, Model, placed
 from tdneuron.running import divergence
-from tdneuron.running.executor import Arrays, Executor
+from tdneuron.running.executor import Arrays, Executor, fingerprint
 from tdneuron.running.grid import Grid
 
 
@@ -58,11 +58,12 @@ def run(work: Workload, model: Model, executor: Executor, grid: Grid, is_sweep: 
         outputs = work.call(ready, None)()
     else:
         outputs, ragged = work.blank_outputs(model), {}
+        identity = cache(lambda: fingerprint([chunks, *work.identity(model)]))
         finished = executor.run(
             len(chunks),
             lambda k: work.call(ready, chunks[k]),
             work.runs_in_threads(ready),
-            lambda: [chunks, *work.identity(model)],
+            lambda k: f"{identity()}/{k}",
         )
         for k, arrays in finished:
             for name, whole in outputs.items():

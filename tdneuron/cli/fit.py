@@ -1,0 +1,185 @@
+"""`tdneuron fit`"""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+import tdneuron as td
+from tdneuron.cli import common, lab, reading
+from tdneuron.io.files import replacing
+
+FIXED, BOUNDS = "NAME=VALUE", "NAME=LOW:HIGH"
+
+
+@click.command(cls=reading.WithSections)
+@click.argument("events", type=reading.FILE_OR_FOLDER, required=False)
+@click.argument("recording", type=common.FILE, required=False)
+@click.option(
+    "--sessions", type=common.FILE, help="A table of subject, day, events and recording, for a cohort."
+)
+@lab.experiment_options
+@click.option(
+    "--representation",
+    "representations",
+    multiple=True,
+    help=f"One to compare: {lab.REPRESENTATIONS}. Repeat it for each.  [default: the usual six]",
+)
+@click.option(
+    "--fix", multiple=True, metavar=FIXED, help="Hold a parameter, as in horizon=5. Repeat it for each."
+)
+@click.option(
+    "--bound", multiple=True, metavar=BOUNDS, help="Search for a parameter between these. Repeat it for each."
+)
+@click.option(
+    "--covariate",
+    "covariates",
+    multiple=True,
+    metavar="COLUMN",
+    help="A column of the recording's file, such as speed, for every rung to use. Repeat it for each.",
+)
+@click.option("--kernel", default=2.0, help="Seconds that the response to δ may last.")
+@click.option(
+    "--clock",
+    type=click.Choice(["check", "correct", "trust"]),
+    default="check",
+    help="Refuse a recording whose clock is offset or drifts, or move it, or do not look.",
+)
+@common.workers
+@common.scheduler
+@common.out_folder("results/fit")
+@common.as_json
+@reading.log_options
+@reading.recording_options
+def fit(
+    sessions: Path | None,
+    representations: tuple[str, ...],
+    reach: float | None,
+    fix: tuple[str, ...],
+    bound: tuple[str, ...],
+    kernel: float,
+    clock: str,
+    **arguments: Any,
+) -> None:
+    """Ask whether TD(λ) explains recorded dopamine better than fixed responses do, and fit its parameters.
+
+    EVENTS is as for predict. RECORDING is a table or an NWB file with a signal, on the same clock. For several
+    days or animals, give --sessions in place of both. A cohort that was stopped resumes where it was.
+    """
+    from tdneuron.lab.representations import usual_names
+
+    names = representations or usual_names(bool(arguments["cue"]))
+    options = {
+        "representations": lab.named_representations(names, reach),
+        "fixed": {name: value for name, (value,) in _numbers(fix, FIXED).items()},
+        "bounds": _numbers(bound, BOUNDS),
+        "kernel": kernel,
+        "clock": clock,
+        "progress": True,
+    }
+    if sessions:
+        _refuse(arguments, ["events", "recording", "before"], "With --sessions, the table names every file")
+        _cohort(sessions, options, **arguments)
+    elif not arguments["recording"]:
+        raise click.UsageError("Give EVENTS and RECORDING, or --sessions.")
+    else:
+        _refuse(arguments, ["workers", "scheduler"], "Only the animals of --sessions run in parallel")
+        _one_animal(options, **arguments)
+
+
+def _one_animal(
+    options: dict[str, Any],
+    recording: Path,
+    read_recording: reading.Reader,
+    covariates: tuple[str, ...],
+    out: Path,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    from tdneuron.io.tables import write_table
+
+    experiment, earlier = lab.experiment_of(**arguments), [None] * len(arguments["before"])
+    recordings = [*earlier, read_recording(recording)]
+    series = {name: [*earlier, read_recording(recording, signal=name, channel=None)] for name in covariates}
+    read = lab.summaries([*experiment.logs, recordings[-1]], as_json)
+    with common.staged(out) as folder:
+        fitted = td.lab.fit(experiment, recordings, covariates=series, **options)
+        table = fitted.events.assign(dopamine=fitted.prediction.table()["dopamine"])
+        events = lab.save_signals(fitted.prediction, table, folder, ["td_error", "value", "dopamine"])
+        write_table(fitted.traces, folder / "traces.csv")
+        _save(fitted, folder, "fit")
+
+    if as_json:
+        click.echo(
+            common.to_json(fitted.summary() | read | {"out": str(out), "events": events.to_dict("records")})
+        )
+        return
+    lab.report_waits(experiment)
+    click.echo(fitted)
+    click.echo(
+        f"Saved fit.json, fit.nc, fit.png, traces.csv, event_table.csv, signals.csv and signals.nc in {out}"
+    )
+
+
+def _cohort(
+    sessions: Path,
+    options: dict[str, Any],
+    cue: tuple[str, ...],
+    workers: int | None,
+    scheduler: str | None,
+    out: Path,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    from tdneuron.io.tables import write_table
+
+    animals = td.lab.read_sessions(sessions, cues=cue, **arguments)
+    for name, animal in animals.items() if not as_json else ():
+        days = animal.experiment.days
+        recorded = [each for each in animal.recording if each]
+        click.echo(
+            f"{name}: days {', '.join(map(str, days))}. {len(recorded)} recorded, of {recorded[0].name}, and "
+            f"{sum(each.control is not None for each in recorded)} with a control."
+        )
+    finished = out / ".animals"
+    with common.staged(out) as folder, common.cluster(scheduler) as client:
+        cohort = td.lab.fit_cohort(animals, workers=workers, client=client, checkpoint=finished, **options)
+        write_table(cohort.animals, folder / "animals.csv")
+        write_table(cohort.events, folder / "event_table.csv")
+        _save(cohort, folder, "cohort")
+    shutil.rmtree(finished, ignore_errors=True)
+
+    if as_json:
+        click.echo(common.to_json(cohort.summary() | {"out": str(out)}))
+        return
+    click.echo(cohort)
+    click.echo(f"Saved cohort.json, cohort.nc, cohort.png, animals.csv and event_table.csv in {out}")
+
+
+def _save(fitted: Any, folder: Path, name: str) -> None:
+    common.save(fitted, folder / f"{name}.nc")
+    with replacing(folder / f"{name}.json") as draft:
+        draft.write_text(common.to_json(fitted.summary()), "utf-8")
+    common.save_figure(td.plot.fit(fitted), folder / f"{name}.png", dpi=110)
+
+
+def _refuse(arguments: dict[str, Any], names: list[str], why: str) -> None:
+    for name in names:
+        if arguments.pop(name) not in (None, ()):
+            typed = name.upper() if name in ("events", "recording") else f"--{name}"
+            raise click.UsageError(f"{why}. Leave {typed} out.")
+
+
+def _numbers(given: tuple[str, ...], form: str) -> dict[str, list[float]]:
+    found: dict[str, list[float]] = {}
+    for name, text in reading.pairs(given, form):
+        if name in found:
+            raise click.UsageError(f"{name} is given twice.")
+        try:
+            found[name] = [float(each) for each in text.split(":")]
+        except ValueError:
+            found[name] = []
+        if len(found[name]) != 1 + form.count(":"):
+            raise click.UsageError(f"Write '{name}={text}' as {form}, with numbers.")
+    return found

@@ -1,0 +1,1 @@
+"""Fitting a theory to recordings. Start at `ladder.py`."""

@@ -1,0 +1,90 @@
+"""`fit_cohort`: one fit for each animal, on the runner that sweeps use."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tdneuron import results
+from tdneuron.errors import InputError, TDNeuronError
+from tdneuron.lab.fitting import storage
+from tdneuron.lab.fitting.group import CohortFit
+from tdneuron.lab.fitting.result import Fit
+from tdneuron.lab.fitting.single import fitted
+from tdneuron.lab.fitting.study import Animal, Procedure, Study
+from tdneuron.lab.representations import Representation
+from tdneuron.running.executor import Arrays, Executor, fingerprint
+
+
+def fit_cohort(
+    animals: Mapping[str, Animal],
+    representations: Mapping[str, Representation] | None = None,
+    *,
+    workers: int | None = None,
+    client: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> CohortFit:
+    """Fit each of the `animals` that `read_sessions` gives, and test across them. Other `options` are those of `fit`.
+
+    They run on `workers` local cores (all, by default) or on a Dask `client`. With a `checkpoint` folder, an animal
+    is fitted again only if its data or the options have changed.
+    """
+    if not (
+        isinstance(animals, Mapping)
+        and animals
+        and all(isinstance(each, Animal) for each in animals.values())
+    ):
+        raise InputError(
+            f"Give the result of read_sessions, or a dict of Animal(experiment, recording), not {animals!r:.80}."
+        )
+    if len(steps := {each.experiment.step for each in animals.values()}) > 1:
+        raise InputError(
+            f"The animals have steps of {min(steps):g} and {max(steps):g} s. To compare them, use one."
+        )
+    procedure, studies = Procedure(representations=representations, **options), {}
+    for name, animal in animals.items():
+        with about(name):
+            studies[name] = Study(animal, procedure)
+
+    # The longest go first, so that no worker is left with one at the end.
+    names = sorted(studies, key=lambda name: -len(studies[name].experiment))
+    is_alone = len(names) == 1 and client is None
+    executor = Executor(workers, client, checkpoint, progress and not is_alone, "animal")
+    finished = executor.run(
+        len(names),
+        lambda k: partial(_fit_as_bytes, names[k], studies[names[k]], progress and is_alone),
+        in_threads=False,
+        name=lambda k: fingerprint(studies[names[k]].identity()),
+    )
+    fits = {names[k]: _fit_of_bytes(arrays) for k, arrays in finished}
+    return CohortFit({str(name): fits[name] for name in animals})
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Name the animal in any error."""
+    try:
+        yield
+    except TDNeuronError as error:
+        if isinstance(error, OSError):
+            raise
+        raise type(error)(f"Subject {subject}: {error}") from None
+
+
+def _fit_as_bytes(name: str, study: Study, progress: bool) -> Arrays:
+    with about(name), tempfile.TemporaryDirectory() as folder:
+        results.save(storage.fit_as_dataset(fitted(study, progress)), path := Path(folder, "fit.nc"))
+        return {"file": np.fromfile(path, np.uint8)}
+
+
+def _fit_of_bytes(arrays: Arrays) -> Fit:
+    with tempfile.TemporaryDirectory() as folder:
+        arrays["file"].tofile(path := Path(folder, "fit.nc"))
+        return storage.fit_of(results.load(path))

@@ -1,0 +1,163 @@
+"""A cohort's fits, and what they show together. Each animal counts once, however long it was recorded."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import special
+
+from tdneuron.lab.fitting import storage, wording
+from tdneuron.lab.fitting.observed import CHANCE
+from tdneuron.lab.fitting.profiles import Estimate, with_seconds
+from tdneuron.lab.fitting.result import Fit
+from tdneuron.lab.ranges import Range
+from tdneuron.running.datasets import provenance
+
+MOST_AT_THE_EDGE = 0.25  # of the animals, for a group's estimate to count as determined
+
+
+class PairedTest(NamedTuple):
+    """The model's mean `gain` in held-out R² over a rung, its 95% interval, and a one-sided t-test across animals."""
+
+    gain: float
+    low: float
+    high: float
+    p: float
+    higher: int  # animals
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CohortFit:
+    """`fits` has each animal's `Fit`. Print this for a summary."""
+
+    fits: dict[str, Fit]
+
+    def __repr__(self) -> str:
+        return wording.of_cohort(self)
+
+    @cached_property
+    def tests(self) -> dict[str, PairedTest]:
+        """Against "no learning" and "history". With one animal, there is no interval and no p."""
+        tests = {}
+        for rung in ("no learning", "history"):
+            gains = np.array([fit.held_out_r2 - fit.ladder[rung] for fit in self.fits.values()])
+            mean, error, reach = mean_across(gains)
+            p = special.stdtr(len(gains) - 1, -mean / error) if error else np.nan
+            tests[rung] = PairedTest(mean, mean - reach, mean + reach, float(p), int(np.sum(gains > 0)))
+        return tests
+
+    @property
+    def learning_helps(self) -> bool:
+        return self.tests["no learning"].p < CHANCE
+
+    @property
+    def beats_history(self) -> bool:
+        return self.tests["history"].p < CHANCE
+
+    @cached_property
+    def representation(self) -> str:
+        """The one with the best mean held-out R². Parameters can be averaged only within one."""
+        return str(
+            pd.DataFrame([fit.held_out_r2_of for fit in self.fits.values()]).dropna(axis=1).mean().idxmax()
+        )
+
+    @cached_property
+    def values(self) -> pd.DataFrame:
+        """Each animal's best parameters under the group's representation."""
+        return pd.DataFrame(
+            [fit.values_of[self.representation] for fit in self.fits.values()], list(self.fits)
+        )
+
+    @cached_property
+    def ranges(self) -> dict[str, Range]:
+        """Wide enough for every animal."""
+        each = [fit.ranges for fit in self.fits.values()]
+        return {
+            name: first.moved_to(min(own[name].low for own in each), max(own[name].high for own in each))
+            for name, first in each[0].items()
+        }
+
+    @cached_property
+    def parameters(self) -> dict[str, Estimate]:
+        """Means across animals on each parameter's scale, so geometric for α, with Student's intervals."""
+        estimates = {}
+        for name, allowed in self.ranges.items():
+            values = self.values[name].to_numpy()
+            mean, _, reach = mean_across(allowed.position(values))
+            low, high = (mean - reach, mean + reach) if self.learning_helps else (0.0, 1.0)
+            ends = allowed.value(low), allowed.value(high)
+            is_inside = np.isin(values, [allowed.low, allowed.high]).mean() <= MOST_AT_THE_EDGE
+            estimates[name] = Estimate(
+                allowed.value(mean), *ends, bool(is_inside and allowed.determines(*ends))
+            )
+        first = next(iter(self.fits.values()))
+        return (
+            with_seconds(estimates, first.fixed, first.prediction.experiment.step)
+            if first.rule
+            else estimates
+        )
+
+    @cached_property
+    def animals(self) -> pd.DataFrame:
+        """A row for each, with its scores, verdicts and estimates."""
+        rows = [
+            {"subject": name}
+            | {key: value for key, value in fit.summary().items() if isinstance(value, str | float | bool)}
+            | {
+                key if part == "value" else f"{key}_{part}": value
+                for key, estimate in fit.parameters.items()
+                for part, value in estimate._asdict().items()
+            }
+            for name, fit in self.fits.items()
+        ]
+        return pd.DataFrame(rows)
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """Every animal's events, with δ, the value and the response."""
+        tables = {name: fit.events for name, fit in self.fits.items()}
+        return pd.concat(tables, names=["subject"]).reset_index("subject").reset_index(drop=True)
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, as plain values."""
+        return {
+            "mean_held_out_r2": pd.DataFrame([fit.ladder for fit in self.fits.values()]).mean().to_dict(),
+            "learning_helps": self.learning_helps,
+            "beats_history": self.beats_history,
+            "tests": {rung: test._asdict() for rung, test in self.tests.items()},
+            "representation": self.representation,
+            "parameters": {name: estimate._asdict() for name, estimate in self.parameters.items()},
+            "animals": {name: fit.summary() for name, fit in self.fits.items()},
+        }
+
+
+def mean_across(values: Any) -> tuple[float, float, float]:
+    """The mean, its standard error, and half the width of its 95% interval."""
+    if len(values) < 2:
+        return float(np.mean(values)), np.nan, np.nan
+    error = float(np.std(values, ddof=1) / np.sqrt(len(values)))
+    return float(np.mean(values)), error, error * float(special.stdtrit(len(values) - 1, 0.975))
+
+
+def cohort_as_dataset(cohort: CohortFit) -> xr.Dataset:
+    parts = [storage.fit_as_dataset(fit) for fit in cohort.fits.values()]
+    dataset = xr.merge(
+        [storage.prefixed(part, f"animal{k}.") for k, part in enumerate(parts)], combine_attrs="override"
+    )
+    dataset.attrs = provenance(
+        cohort={name: part.attrs["fit"] for name, part in zip(cohort.fits, parts, strict=True)}
+    )
+    return dataset
+
+
+def cohort_of(dataset: xr.Dataset) -> CohortFit:
+    return CohortFit(
+        {
+            name: storage.fit_of(storage.unprefixed(dataset, f"animal{k}.").assign_attrs(fit=about))
+            for k, (name, about) in enumerate(json.loads(dataset.attrs["cohort"]).items())
+        }
+    )

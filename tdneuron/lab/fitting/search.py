@@ -1,0 +1,169 @@
+"""Finding a theory's best parameters and the best gain together. The kernels are solved for at each point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from tdneuron.checks import Floats
+from tdneuron.lab.fitting.regression import Lagged, Regression, Solution
+from tdneuron.lab.fitting.space import Signals
+
+NUDGE = 1e-5  # for slopes, in the unit cube
+STRIDES = 0.5 ** np.arange(2, 8)  # for a parameter on which the signal has no slope
+FIRST_RADIUS, GAIN_WEIGHT = 0.2, 0.1  # of the region in which a step is trusted, and of the log gain in it
+# What is left to gain when a search stops, in variances of the noise. A standard error is worth 1.
+CLOSELY, ROUGHLY = 0.05, 0.7
+MOST_STEPS = 25
+
+
+class Found(NamedTuple):
+    point: Floats
+    solution: Solution
+
+
+@dataclass(frozen=True)
+class Search:
+    """Without `signals`, only the gain is sought."""
+
+    regression: Regression
+    signals: Signals | None = None
+    tolerance: float = CLOSELY
+
+    def at(self, point: Floats, gain_terms: Floats) -> Found | None:
+        signal = self.signals(point) if self.signals else None
+        return (
+            None if self.signals and not signal else Found(point, self.regression.solve(gain_terms, signal))
+        )
+
+    def best_from(self, start: Found, held: int | None = None, most_steps: int = MOST_STEPS) -> Found:
+        """The nearest minimum, with the coordinate `held` left where it is."""
+        free = [k for k in range(len(start.point)) if k != held]
+        found, flat = self._descend(start, free, most_steps)
+        strode = self._stride(found, flat)
+        return found if strode is found else self._descend(strode, free, most_steps)[0]
+
+    def changes(self, found: Found, free: Sequence[int]) -> dict[int, Lagged]:
+        """The signal's slope along each coordinate on which it has one."""
+        slopes, here = {}, found.solution.signal
+        for k in free:
+            assert self.signals
+            assert here
+            nudge = NUDGE if found.point[k] < 0.5 else -NUDGE
+            there = self.signals(found.point + nudge * (np.arange(len(found.point)) == k))
+            if there and abs(change := (there.padded - here.padded) / nudge).max() > 1e-7:
+                slopes[k] = Lagged(change, here.n_lags)
+        return slopes
+
+    def _descend(self, found: Found, free: Sequence[int], most_steps: int) -> tuple[Found, list[int]]:
+        """Levenberg and Marquardt's method, within the cube. Also gives the coordinates with no slope."""
+        radius, sloped, priors = FIRST_RADIUS, list(free), self.regression.priors
+        for _ in range(most_steps):
+            white = max(np.mean(found.solution.residual**2), priors.least_noise)
+            enough = self.tolerance * white * min(priors.colour, 10)
+            changes = self.changes(found, free)
+            sloped, (point, solution) = list(changes), found
+            curvature, slope = self.regression.slopes(solution, list(changes.values()))
+            while True:
+                step = _step(curvature, slope, point[sloped], radius)
+                if (promised := 2 * slope @ step - step @ curvature @ step) <= enough * min(
+                    radius / FIRST_RADIUS, 1
+                ):
+                    return found, [k for k in free if k not in sloped]
+                moved = point.copy()
+                moved[sloped] += step[: len(sloped)]
+                gain_terms = solution.gain_terms + step[len(sloped) :].reshape(solution.gain_terms.shape)
+                trial = self.at(moved.clip(0, 1), gain_terms)
+                gained = solution.cost - trial.solution.cost if trial else -np.inf
+                if gained < promised / 4:
+                    radius = _length(step, len(sloped)) / 3
+                elif gained > promised * 3 / 4:
+                    radius = max(radius, 2 * _length(step, len(sloped)))
+                if trial and gained > 0:
+                    found = trial
+                    break
+                if radius < NUDGE:
+                    return found, [k for k in free if k not in sloped]
+            if gained < enough and gained > promised / 4:
+                break
+        return found, [k for k in free if k not in sloped]
+
+    def _stride(self, found: Found, flat: Sequence[int]) -> Found:
+        """A compass search, for thresholds and whole numbers."""
+        for stride in STRIDES if flat else ():
+            assert self.signals
+            for k, sign in ((k, sign) for k in flat for sign in (1, -1)):
+                point = (found.point + sign * stride * (np.arange(len(found.point)) == k)).clip(0, 1)
+                there, here = self.signals(point), found.solution.signal
+                if there and here and not np.array_equal(there.padded, here.padded):
+                    trial = Found(point, self.regression.solve(found.solution.gain_terms, there))
+                    found = min(found, trial, key=cost_of)
+        return found
+
+
+def cost_of(found: Found) -> float:
+    return found.solution.cost
+
+
+def _length(step: Floats, n: int) -> float:
+    return float(max(np.linalg.norm(step[:n]), GAIN_WEIGHT * abs(step[n:]).max()))
+
+
+def _step(curvature: Floats, slope: Floats, point: Floats, radius: float) -> Floats:
+    """The least damped step that stays within the radius. A coordinate that would leave the cube stops at its face."""
+    n = len(point)
+    weights = np.r_[np.ones(n), np.full(len(slope) - n, GAIN_WEIGHT**2)]
+    damping = 1e-10 * curvature.diagonal().max()
+    most = np.linalg.norm(slope / np.sqrt(weights)) / radius  # with which no step could be too long
+    while True:
+        damped, step, free = (
+            curvature + np.diag(damping * weights),
+            np.zeros(len(slope)),
+            np.ones(len(slope), bool),
+        )
+        while True:
+            rest = slope[free] - damped[free][:, ~free] @ step[~free]
+            step[free] = np.linalg.solve(damped[free][:, free], rest)
+            inside = step[:n].clip(-point, 1 - point)
+            if _length(step, n) > 3 * radius + 1 or (inside == step[:n]).all():
+                break
+            # Only the first to reach a face stops, since the others may then turn back.
+            k = np.argmin(np.divide(inside, step[:n], out=np.full(n, 2.0), where=inside != step[:n]))
+            step[k], free[k] = inside[k], False
+        if _length(step, n) <= radius and 2 * slope @ step >= step @ curvature @ step:
+            return step
+        damping = max(4 * damping, most * 1e-4, 1e-300)
+
+
+def scan(
+    signals: Signals,
+    folds: Sequence[tuple[Regression, Floats]],
+    trainings: Sequence[tuple[list[int], Regression]],
+) -> Floats:
+    """For each training set and each of the theory's starts, how much of its target that signal would explain.
+
+    Each of the `folds` comes with a column of targets for each training set. With a steady gain, their sums simply add.
+    """
+    steady = [each.sums(np.ones(len(target)), target) for each, target in folds]
+    factors, left = [], []
+    for column, (chosen, regression) in enumerate(trainings):
+        factors.append(linalg.cholesky(regression.with_ridge(sum(steady[k].own for k in chosen)), lower=True))
+        of_target = np.sum([steady[k].of_targets[:, column] for k in chosen], axis=0)
+        left.append(linalg.solve_triangular(factors[-1], of_target, lower=True))
+
+    starts = signals.space.starts()
+    explained = np.full((len(trainings), len(starts)), -np.inf)
+    for start, point in enumerate(starts):
+        if not (signal := signals(point)):
+            continue
+        sums = [each.signal_sums(known, signal) for (each, _), known in zip(folds, steady, strict=True)]
+        for column, (chosen, regression) in enumerate(trainings):
+            across, own, of_targets = (sum(sums[k][part] for k in chosen) for part in range(3))
+            shared = linalg.solve_triangular(factors[column], across, lower=True, check_finite=False)
+            new = of_targets[:, column] - shared.T @ left[column]
+            explained[column, start] = new @ np.linalg.solve(
+                regression.with_ridge(own) - shared.T @ shared, new
+            )
+    return explained

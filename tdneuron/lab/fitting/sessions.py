@@ -1,0 +1,135 @@
+"""A table of sessions, which names each animal's log and recording for each day."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from datetime import date
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tdneuron import checks
+from tdneuron.errors import InputError
+from tdneuron.io.tables import NOT_AVAILABLE, Sheet, read_table
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.fitting.cohort import about
+from tdneuron.lab.fitting.study import Animal
+from tdneuron.lab.logs import read_events
+from tdneuron.lab.recordings import read_recording
+
+COLUMNS = {
+    "subject": ("animal", "mouse", "rat"),
+    "day": ("session", "date"),
+    "events": ("log",),
+    "recording": (),
+}
+UNREWARDED = "unrewarded"
+
+
+class Session(NamedTuple):
+    day: int | float | str
+    events: Path
+    recording: Path | None
+    is_unrewarded: bool
+
+
+def read_sessions(
+    table: Any,
+    *,
+    covariates: str | Iterable[str] = (),
+    read_log: Callable[[Path], Any] = read_events,
+    read_recording: Callable[..., Any] = read_recording,
+    **experiment: Any,
+) -> dict[str, Animal]:
+    """Each animal in a table with the columns `subject`, `day`, `events` and `recording`, ready for `fit_cohort`.
+
+    The last two name files, from the table's own folder. A day may lack its recording. `covariates` names further
+    columns of the recordings' files. For files that need options, give a reader such as
+    `functools.partial(read_events, unit="ms")`. Other arguments, such as `reward` and `cues`, go to `Experiment`.
+    """
+    if experiment.pop("unrewarded_days", ()):
+        raise InputError(f"Mark a day with no reward by True in the table's column {UNREWARDED!r}.")
+    animals = {}
+    for subject, sessions in listed_sessions(table).items():
+        with about(subject):
+            days = tuple(each.day for each in sessions)
+            laid_out = Experiment(
+                [read_log(each.events) for each in sessions],
+                unrewarded_days=[k for k, each in enumerate(sessions) if each.is_unrewarded],
+                days=days,
+                **experiment,
+            )
+            files = [each.recording for each in sessions]
+            series = {
+                name: [path and read_recording(path, signal=name, channel=None) for path in files]
+                for name in checks.names(covariates)
+            }
+            animals[subject] = Animal(laid_out, [path and read_recording(path) for path in files], series)
+    return animals
+
+
+def listed_sessions(source: Any) -> dict[str, list[Session]]:
+    """Each subject's sessions, in order of day."""
+    table = read_table(source, COLUMNS, [name for key, others in COLUMNS.items() for name in (key, *others)])
+    folder = Path(source).parent if isinstance(source, str | os.PathLike) else Path()
+    subjects, days, logs, recordings = (
+        table.text(table.column(key, *others)) for key, others in COLUMNS.items()
+    )
+    for name, cells in {"subject": subjects, "day": days, "events": logs}.items():
+        if (blank := cells == "").any():
+            raise table.error(blank.argmax(), f"{name} is empty. Fill it in, or delete the row.")
+    unrewarded = np.zeros(len(table), bool)
+    if heading := table.find(UNREWARDED):
+        marked = table.text(heading) != ""
+        unrewarded[marked] = table.rows(marked).flags(heading) if marked.any() else []
+
+    def file(row: int, cell: str) -> Path:
+        if not (path := folder / PureWindowsPath(cell).as_posix()).exists():
+            raise table.error(row, f"there is no file {path}. Paths start from the table's own folder.")
+        return path
+
+    found: dict[str, dict[Any, Session]] = {}
+    spellings: dict[str, str] = {}
+    used: set[Path] = set()
+    for row, (subject, day) in enumerate(zip(subjects, _days(table, days), strict=True)):
+        if (first := spellings.setdefault(subject.casefold(), subject)) != subject:
+            raise table.error(
+                row, f"the subjects {first!r} and {subject!r} differ only in case. Spell them alike."
+            )
+        if day in found.setdefault(subject, {}):
+            raise table.error(
+                row, f"{subject} has day {day} twice. Number the sessions of one day apart, as 3.1 and 3.2."
+            )
+        recording = None if recordings[row] in (*NOT_AVAILABLE, "none") else file(row, recordings[row])
+        if recording and recording.resolve() in used:
+            raise table.error(
+                row, f"{recordings[row]} is also the recording of an earlier row. Give each its own."
+            )
+        used |= {recording.resolve()} if recording else set()
+        found[subject][day] = Session(day, file(row, logs[row]), recording, bool(unrewarded[row]))
+    if unrecorded := [
+        name for name, own in found.items() if not any(each.recording for each in own.values())
+    ]:
+        raise InputError(
+            f"In {table.source}, {unrecorded[0]} has no recording on any day. Add one, or delete its rows."
+        )
+    return {subject: [own[day] for day in sorted(own)] for subject, own in found.items()}
+
+
+def _days(table: Sheet, cells: Any) -> list[Any]:
+    """Numbers, as in 3 or "Day 3", or else dates in the one order that cannot be misread."""
+    is_dated = re.match(r"\d{4}-", cells[0])
+    days: list[Any] = []
+    for row, cell in enumerate(cells):
+        number = re.fullmatch(r"(?:(?:day|d|session|ses)[ _-]*)?(-?\d+(?:[.,]\d+)?)", cell, re.IGNORECASE)
+        try:
+            if is_dated:
+                date.fromisoformat(cell[:10])
+            days.append(cell.removesuffix(" 00:00:00") if is_dated else float(number[1].replace(",", ".")))  # type: ignore[index]
+        except (TypeError, ValueError):
+            raise table.error(
+                row,
+                f"the day is {cell!r:.60}. Write every day as a number, or every day as a date such as 2024-03-31.",
+            ) from None
+    return days if is_dated or any(day % 1 for day in days) else list(map(int, days))

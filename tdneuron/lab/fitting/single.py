@@ -1,0 +1,210 @@
+"""`fit`: from one animal's experiment and recordings to its `Fit`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from tdneuron.checks import Floats
+from tdneuron.circuit.neurons import PhasicNeuron
+from tdneuron.lab import units
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.fitting import ladder
+from tdneuron.lab.fitting.observed import CHANCE
+from tdneuron.lab.fitting.profiles import CLEARLY, Estimate, interval, with_seconds
+from tdneuron.lab.fitting.result import Fit
+from tdneuron.lab.fitting.space import GAIN
+from tdneuron.lab.fitting.study import Animal, Procedure, Study
+from tdneuron.lab.prediction import Prediction, predict
+from tdneuron.lab.readout import Readout
+from tdneuron.lab.representations import Representation
+from tdneuron.lab.rule_theory import RuleTheory
+from tdneuron.lab.theories import Theory
+from tdneuron.model import Model
+from tdneuron.rules.trace_rule import TraceRule
+from tdneuron.running.simulation import simulate
+
+RESPONSE = 1.0  # seconds after an event
+
+
+def fit(
+    experiment: Experiment,
+    recording: Any,
+    representations: Mapping[str, Representation] | None = None,
+    *,
+    theory: TraceRule | Theory | None = None,
+    fixed: Mapping[str, float] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+    covariates: Mapping[str, Any] | None = None,
+    kernel: float = 2.0,
+    clock: str = "check",
+    confirm_on: Model | None = PhasicNeuron(),  # noqa: B008 (it is frozen)
+    progress: bool = False,
+) -> Fit:
+    """Ask whether a theory explains a recording better than fixed responses do, and fit its parameters.
+
+    `recording` is anything that `read_recording` takes, or for several days a list, with None for a day that has
+    none. `theory` is TD(λ) by default, and may be any `TraceRule` or `Theory`. A rule is tried on each of the named
+    `representations`. `fixed` holds parameters at values, and `bounds` gives others a (low, high) to search within.
+
+    Each of `covariates` is given as `recording` is, or as an array with a value for each step, and joins every rung.
+    `kernel` is how many seconds the response to the theory's signal may last. A recording whose clock is offset or
+    drifts is refused, unless `clock` is "correct" or "trust". A rule's best fit runs again on the model `confirm_on`.
+    """
+    procedure = Procedure(
+        representations=representations,
+        theory=theory,
+        fixed=fixed,
+        bounds=bounds,
+        kernel=kernel,
+        clock=clock,
+        confirm_on=confirm_on,
+    )
+    return fitted(Study(Animal(experiment, recording, covariates), procedure), progress)
+
+
+def fitted(study: Study, progress: bool = False) -> Fit:
+    bar = tqdm(total=ladder.n_stages(study), unit="stage", disable=not progress)
+    # These matrices are so narrow that BLAS's threads only get in each other's way.
+    with bar, threadpool_limits(1):
+        climbed = ladder.climb(study, bar.update)
+    experiment, observed, rungs = study.experiment, study.observed, climbed.held_out
+    scores = {f"{name}_r2": observed.r2(each) for name, each in rungs.items()}
+    t, beats = {}, {}
+    for name in ("no_learning", "history"):
+        t[name] = observed.advantage(rungs["held_out"], rungs[f"{name}_held_out"])
+        is_higher = scores["held_out_r2"] > scores[f"{name}_held_out_r2"]
+        beats[name] = is_higher and t[name] > observed.critical(CHANCE)
+
+    space, (point, solution) = study.candidates[climbed.best], climbed.found[climbed.best]
+    response, control = climbed.training.parts(solution)
+    background = control + climbed.training.baseline(observed.signal - response - control)
+    gain = climbed.training.whole.gain(solution.gain_terms)
+    sensor = solution.kernel[::-1] * gain.mean() / (abs(climbed.signals.shown(point)).max() or 1)
+    values = space.values(point)
+    readout = Readout(
+        baseline=background.mean(), negative_gain=values.pop(GAIN), kernel=sensor[-study.lags.start :]
+    )
+    theory = space.theory.at(**values)
+    prediction, gap = _predicted(study, theory, readout)
+
+    day = np.array(experiment.days)[experiment.day]
+    traces = pd.DataFrame(
+        {"day": day[observed.steps], "time": experiment.time[observed.steps], "fold": observed.fold}
+        | {"recorded": observed.signal, **rungs, "fitted": background + response, "background": background}
+        | {"gain": gain / gain.mean(), "step": observed.steps}
+    )
+    rule = theory.rule if isinstance(theory, RuleTheory) else None
+    return Fit(
+        theory=type(rule or theory).__name__.replace("TDLambda", "TD(λ)"),
+        representation=climbed.best,
+        **scores,
+        learning_helps=beats["no_learning"],
+        beats_history=beats["history"],
+        learning_t=t["no_learning"],
+        history_t=t["history"],
+        parameters=_estimates(study, climbed, beats["no_learning"]),
+        fixed={name: float(value) for name, value in space.fixed.items()},
+        ranges=space.ranges,
+        held_out_r2_of={name: observed.r2(each) for name, each in climbed.held_out_of.items()},
+        support=climbed.support,
+        values_of={name: study.candidates[name].values(each.point) for name, each in climbed.found.items()},
+        neuron_gap=gap,
+        notes=[*study.notes, *_cautions(sensor, beats["no_learning"])],
+        rule=rule,
+        readout=readout,
+        prediction=prediction,
+        traces=traces,
+        events=_responses(prediction, traces).assign(day=day[experiment.events["step"]]),
+        kernels=_kernels(study, climbed, sensor, gain.mean()),
+        profiles=_profiles(study, climbed),
+    )
+
+
+def _predicted(study: Study, theory: Theory, readout: Readout) -> tuple[Prediction, float | None]:
+    """Also gives the largest difference in δ between the table and the confirming model."""
+    experiment = study.experiment
+    if not isinstance(theory, RuleTheory):
+        return predict(experiment, theory, readout=readout), None
+    rule, representation, start = theory.rule, theory.representation, theory.initial_weight
+    prediction = predict(experiment, rule, representation, readout=readout, initial_weights=start)
+    if study.confirm_on is None:
+        return prediction, None
+    confirmed = simulate(rule, experiment.episodes(representation), study.confirm_on, start, "td_error")
+    return prediction, float(
+        np.abs(confirmed["td_error"].values - prediction.signals["td_error"].values).max()
+    )
+
+
+def _estimates(study: Study, climbed: ladder.Climbed, learning_helps: bool) -> dict[str, Estimate]:
+    """Each interval spans those under every representation that the recording does not rule out."""
+    space, critical = study.candidates[climbed.best], study.observed.critical(0.025)
+    values, estimates = space.values(climbed.found[climbed.best].point), {}
+    for k, (name, allowed) in enumerate(space.ranges.items()):
+        ends = [interval(each[k], critical) for each in climbed.profiles.values()]
+        if not learning_helps:  # then the optimum may be a ripple in the noise, however sharp it looks
+            ends = [(0, 1)]
+        low, high = allowed.value(np.min(ends)), allowed.value(np.max(ends))
+        outer = [interval(each[k], CLEARLY * critical) for each in climbed.profiles.values()]
+        is_closed = bool(np.min(outer) > 0 and np.max(outer) < 1)
+        estimates[name] = Estimate(values[name], low, high, is_closed and allowed.determines(low, high))
+    is_rule = isinstance(space.theory, RuleTheory)
+    return with_seconds(estimates, space.fixed, study.experiment.step) if is_rule else estimates
+
+
+def _cautions(sensor: Floats, learning_helps: bool) -> list[str]:
+    is_inverted = learning_helps and -sensor.min() > sensor.max()
+    return [
+        "The fitted kernel is negative: the recording falls where the theory's signal rises. Unless your sensor "
+        "dims with dopamine, that is evidence against the theory."
+    ] * bool(is_inverted)
+
+
+def _responses(prediction: Prediction, traces: pd.DataFrame) -> pd.DataFrame:
+    """The mean over the second after each event, above the baseline and the control. NaN if half of it is missing."""
+    experiment = prediction.experiment
+    first = experiment.events["step"].to_numpy()
+    length = units.steps_in(RESPONSE, experiment.step)
+    ends = np.minimum(first + length, experiment.day_start[experiment.day[first] + 1])
+    start, stop = np.searchsorted(traces["step"], [first, ends])
+    count = np.where(2 * (stop - start) > length, stop - start, np.nan)
+
+    def mean(column: str) -> Floats:
+        totals = np.append(0, np.cumsum(traces[column] - traces["background"]))
+        return (totals[stop] - totals[start]) / count
+
+    columns = {"response": "recorded", "held_out": "held_out", "no_learning_held_out": "no_learning_held_out"}
+    return (
+        prediction.table().drop(columns="dopamine").assign(**{new: mean(old) for new, old in columns.items()})
+    )
+
+
+def _kernels(study: Study, climbed: ladder.Climbed, sensor: Floats, gain: float) -> pd.DataFrame:
+    """At the mean gain. The theory's is for a signal of 1, and each other is for one event."""
+    whole, solution = climbed.training.whole, climbed.found[climbed.best].solution
+    widths = [term.shapes.shape[1] for term in climbed.terms]
+    own = solution.coefficients[whole.predictors.n_gained - sum(widths) : whole.predictors.n_gained]
+    curves = [("theory", study.lags.start, sensor)] + [
+        (term.name, term.first_lag, gain * (term.shapes @ values) / term.unit)
+        for term, values in zip(climbed.terms, np.split(own, np.cumsum(widths)[:-1]), strict=True)
+    ]
+    tables = (
+        pd.DataFrame(
+            {"kernel": name, "lag": (first + np.arange(len(curve))) * study.experiment.step, "value": curve}
+        )
+        for name, first, curve in curves
+    )
+    return pd.concat(tables, ignore_index=True).round({"lag": 9})
+
+
+def _profiles(study: Study, climbed: ladder.Climbed) -> pd.DataFrame:
+    rows = [
+        (candidate, name, allowed.value(position), distance)
+        for candidate, profiles in climbed.profiles.items()
+        for (name, allowed), profile in zip(study.candidates[candidate].ranges.items(), profiles, strict=True)
+        for position, distance in profile
+    ]
+    return pd.DataFrame(rows, columns=["representation", "parameter", "value", "standard_errors"])

@@ -1,0 +1,210 @@
+"""Everything that one animal's fit needs, checked and laid on the experiment's steps before any search starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tdneuron import checks
+from tdneuron.checks import Floats
+from tdneuron.circuit.neurons import PhasicNeuron
+from tdneuron.errors import InputError
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.fitting import alignment
+from tdneuron.lab.fitting.observed import Observed, binned
+from tdneuron.lab.fitting.predictors import kernel_lags
+from tdneuron.lab.fitting.space import Signals, Space
+from tdneuron.lab.prediction import check_parts, paced
+from tdneuron.lab.recordings import Recording, read_recording
+from tdneuron.lab.representations import Representation, by_name, usual_names
+from tdneuron.lab.rule_theory import RuleTheory
+from tdneuron.lab.rules import USUAL_ALPHA, rule_in_seconds
+from tdneuron.lab.theories import Theory
+from tdneuron.model import Model
+from tdneuron.rules.trace_rule import TraceRule
+from tdneuron.running.arguments import check_model
+
+CLOCKS = ("check", "correct", "trust")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Procedure:
+    """The options of `fit` that a cohort's animals share."""
+
+    representations: Mapping[str, Representation] | None = None
+    theory: TraceRule | Theory | None = None
+    fixed: Mapping[str, Any] | None = None
+    bounds: Mapping[str, Any] | None = None
+    kernel: float = 2.0
+    clock: str = "check"
+    confirm_on: Model | None = PhasicNeuron()
+
+    def __post_init__(self) -> None:
+        examples = {
+            "representations": '{"csc": CSC()}',
+            "fixed": '{"lam": 0}',
+            "bounds": '{"alpha": (0.01, 1)}',
+        }
+        for name, example in examples.items():
+            if not isinstance(given := getattr(self, name), Mapping | None):
+                raise InputError(f"{name} must be a dict such as {example}, not {given!r:.80}.")
+        checks.choice("clock", self.clock, CLOCKS)
+        if isinstance(self.theory, Theory):
+            if self.representations:
+                raise InputError(f"{type(self.theory).__name__} uses no representations. Leave them out.")
+        elif self.theory is not None and (not isinstance(self.theory, TraceRule) or self.theory.control):
+            raise InputError(
+                "theory must be a TraceRule that learns values of states, such as PearceHall(alpha=0.1, gamma=0.98), "
+                f"or a Theory of your own, not {self.theory!r:.80}."
+            )
+
+    def candidates(self, experiment: Experiment) -> dict[str, Space]:
+        check_parts(experiment, (self.representations or {}).values())
+        theories: dict[str, Theory]
+        if isinstance(self.theory, Theory):
+            theories = {type(self.theory).__name__: self.theory}
+        else:
+            rule = self.theory or rule_in_seconds(experiment.step, USUAL_ALPHA)
+            if self.confirm_on is not None:
+                check_model(self.confirm_on, rule, bool(experiment.perturbations))
+            chosen = self.representations or {
+                name: by_name(name) for name in usual_names(bool(experiment.cues))
+            }
+            theories = {
+                str(name): RuleTheory(rule=rule, representation=each) for name, each in chosen.items()
+            }
+        return {
+            name: Space(each, experiment, self.fixed or {}, self.bounds or {})
+            for name, each in theories.items()
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Animal:
+    """An experiment and its recordings, as `fit` takes them."""
+
+    experiment: Experiment
+    recording: Any
+    covariates: Mapping[str, Any] | None = None
+
+
+class Study:
+    def __init__(self, animal: Animal, procedure: Procedure) -> None:
+        self.experiment = experiment = animal.experiment
+        self.candidates = procedure.candidates(experiment)
+        self.confirm_on = paced(procedure.confirm_on, experiment.step)
+        self.lags = kernel_lags(procedure.kernel, experiment.step)
+        self.notes: list[str] = []
+
+        given = _for_each_day(experiment, animal.recording, "a recording")
+        shifts = {
+            day: shift
+            for day, each in enumerate(given)
+            if each is not None and (shift := self._shift(day, each, procedure.clock))
+        }
+
+        def retimed(series: list[Any]) -> list[Any]:
+            """Those that share the recording's clock move with it."""
+            return [
+                shifts[day].corrected(each)
+                if day in shifts and each and _same_clock(each, given[day])
+                else each
+                for day, each in enumerate(series)
+            ]
+
+        recordings = retimed(given)
+        self.observed = Observed.of(experiment, recordings)
+        self.control = np.full(len(experiment), np.nan)
+        for day, each in enumerate(recordings):
+            if each is not None and each.control is not None:
+                steps, means = binned(experiment, day, each.time, each.control)
+                self.control[steps] = means
+        self.control = self.control[self.observed.steps]
+
+        if not isinstance(animal.covariates, Mapping | None):
+            raise InputError(
+                f'covariates must be a dict such as {{"speed": …}}, not {animal.covariates!r:.80}.'
+            )
+        self.covariates: dict[str, Floats] = {}
+        for name, values in (animal.covariates or {}).items():
+            if np.ndim(values) and np.asarray(values).dtype.kind in "fiub" and not hasattr(values, "columns"):
+                on_steps = checks.array_with_gaps(f"The covariate {name}", values)
+            else:
+                on_steps = _on_steps(
+                    experiment, retimed(_for_each_day(experiment, values, f"the covariate {name}"))
+                )
+            self.covariates[str(name)] = self._checked(name, on_steps)
+
+    def identity(self) -> list[Any]:
+        """The text and arrays that set this fit apart from any whose results could differ."""
+        experiment, observed = self.experiment, self.observed
+        parts = [experiment.arguments, experiment.perturbations, self.confirm_on, self.lags, self.notes]
+        parts += [pd.util.hash_pandas_object(experiment.events).to_numpy(), observed.steps, observed.signal]
+        parts += [self.control, list(self.covariates), *self.covariates.values()]
+        for name, space in self.candidates.items():
+            # A theory's code can change while its name and fields do not. What it gives tells.
+            signals = Signals(space, observed.steps, self.lags)
+            parts += [name, space.theory, space.fixed, space.ranges, *map(signals.shown, space.starts()[:3])]
+        return parts
+
+    def _shift(self, day: int, recording: Recording, clock: str) -> alignment.Misalignment | None:
+        alignment.check_overlap(self.experiment, day, recording)
+        shift = (
+            None if clock == "trust" else alignment.misalignment(self.experiment, day, recording, self.lags)
+        )
+        where = self.experiment.on_day(day)
+        if shift and clock == "check":
+            raise InputError(
+                f"{where}The clocks seem not to match: {shift}. To move the recording by that much, pass "
+                'clock="correct" or --clock correct. If the clocks are right, the log may lack an event, or the '
+                'responses may need a longer kernel; clock="trust" or --clock trust skips this check.'
+            )
+        if shift:
+            self.notes.append(f"{where}The recording was moved onto the log's clock, because {shift}.")
+        return shift
+
+    def _checked(self, name: str, values: Floats) -> Floats:
+        if values.shape != (len(self.experiment),):
+            raise InputError(
+                f"The covariate {name} has shape {values.shape}. Give a value for each of the {len(self.experiment):,} "
+                "steps in experiment.time, or its own times with Recording(time, values)."
+            )
+        seen = values[self.observed.steps]
+        if len(np.unique(seen[~np.isnan(seen)])) < 2:
+            raise InputError(
+                f"The covariate {name} does not vary during the recording. Is it on the same clock?"
+            )
+        return values
+
+
+def _for_each_day(experiment: Experiment, given: Any, what: str) -> list[Any]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    if len(listed) != len(experiment.logs) or all(each is None for each in listed):
+        raise InputError(
+            f"The experiment has {len(experiment.logs)} day(s). Give {what} for each, or None where there is none. "
+            "For arrays, use Recording(time, signal)."
+        )
+    return [
+        None if each is None else read_recording(each).on_clock_of(log)
+        for each, log in zip(listed, experiment.logs, strict=True)
+    ]
+
+
+def _same_clock(series: Recording, recording: Recording) -> bool:
+    return bool(np.isin(series.time, recording.time).mean() > 0.9)
+
+
+def _on_steps(experiment: Experiment, series: list[Recording | None]) -> Floats:
+    """The mean in each step. A step between two samples that leave no gap takes the line between them."""
+    values = np.full(len(experiment), np.nan)
+    for day, each in enumerate(series):
+        if each is not None:
+            steps, order = np.arange(*experiment.day_start[day : day + 2]), np.argsort(each.time)
+            middles, times = experiment.time[steps] + experiment.step / 2, each.time[order]
+            is_covered = np.r_[False, ~each.gaps(), False][np.searchsorted(times, middles)]
+            values[steps[is_covered]] = np.interp(middles[is_covered], times, each.signal[order])
+            held, means = binned(experiment, day, each.time, each.signal)
+            values[held] = means
+    return values

@@ -1,0 +1,77 @@
+"""The values that a parameter may take, on a scale along which equal moves matter about equally."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tdneuron import checks
+from tdneuron.errors import InputError
+
+NEARLY_ONE = 1 + 1e-6  # so that a decay factor of 1 has a place on its scale
+SCALES: dict[str, tuple[Any, Any]] = {
+    "linear": (np.positive, np.positive),
+    "whole": (np.positive, np.rint),
+    "log": (np.log, np.exp),
+    "decay": (lambda value: -np.log(NEARLY_ONE - value), lambda scaled: NEARLY_ONE - np.exp(-scaled)),
+}
+
+
+@dataclass(frozen=True)
+class Range:
+    """A search runs from `low` to `high`, and starts within `usual`. A *position* runs from 0 to 1 between them.
+
+    An interval determines the parameter only if it is narrower than `widest`, on the `scale`.
+    """
+
+    low: float
+    high: float
+    scale: str
+    widest: float = math.log(10)
+    usual: tuple[float, float] | None = None
+
+    @classmethod
+    def between(cls, low: float, high: float, whole: bool = False) -> "Range":
+        """On a log scale if it spans a factor of 100 or more."""
+        if 0 < 100 * low <= high and not whole:
+            return cls(low, high, "log")
+        return cls(low, high, "whole" if whole else "linear", (high - low) / 3)
+
+    def moved_to(self, low: float, high: float) -> "Range":
+        if self.scale == "log" and low <= 0:
+            low = min(self.low, high / 100)
+        return replace(self, low=low, high=high)
+
+    def scaled(self, value: Any) -> Any:
+        return SCALES[self.scale][0](value)
+
+    def unscaled(self, scaled: Any) -> Any:
+        return np.clip(SCALES[self.scale][1](scaled), self.low, self.high)
+
+    def position(self, value: Any) -> Any:
+        low, high = self.scaled(self.low), self.scaled(self.high)
+        return (self.scaled(np.clip(value, self.low, self.high)) - low) / (high - low)
+
+    def value(self, position: float) -> float:
+        if not 0 < position < 1:
+            return self.low if position <= 0 else self.high
+        return self.unscaled(
+            self.scaled(self.low) * (1 - position) + self.scaled(self.high) * position
+        ).item()
+
+    def determines(self, low: float, high: float) -> bool:
+        """An interval that reaches an edge does not, since the truth may lie beyond."""
+        is_inside = self.low < low and high < self.high
+        return bool(is_inside and self.scaled(high) - self.scaled(low) < self.widest)
+
+
+def pair(name: str, given: Any) -> tuple[float, float]:
+    if not isinstance(given, tuple | list | np.ndarray) or len(given) != 2:
+        raise InputError(f"The bounds of {name} must be (low, high), not {given!r:.80}.")
+    low, high = (checks.number(f"Each bound of {name}", each) for each in given)
+    if low >= high:
+        raise InputError(
+            f"The bounds of {name} are {low:g} and {high:g}. Put the lower first, or fix {name}."
+        )
+    return low, high

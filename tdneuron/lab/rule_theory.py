@@ -1,0 +1,77 @@
+"""A trace rule on a representation, as a theory whose signal is δ."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from tdneuron.checks import Floats
+from tdneuron.errors import InputError
+from tdneuron.lab import units
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.ranges import Range
+from tdneuron.lab.representations import Representation
+from tdneuron.lab.theories import Theory, declared_ranges
+from tdneuron.rules.trace_rule import TraceRule
+from tdneuron.running.arguments import make_job
+from tdneuron.tabular.model import Tabular
+
+UNSTABLE = 50  # times the largest reward
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleTheory(Theory):
+    rule: TraceRule
+    representation: Representation
+    initial_weight: float = 0.0
+
+    def __post_init__(self) -> None:
+        if swept := [name for name, value in self.rule.parameters().items() if isinstance(value, tuple)]:
+            raise InputError(f"The rule has several values of {swept[0]}. Give one; the fit finds the best.")
+
+    def signal(self, experiment: Experiment) -> Floats:
+        return self.prepared(experiment)(**self.parameters())
+
+    def parameters(self) -> dict[str, float]:
+        return self.rule.parameters() | {"initial_weight": self.initial_weight}
+
+    def ranges(self, experiment: Experiment) -> dict[str, Range]:
+        def decays(*seconds: float) -> tuple[float, float]:
+            return tuple(units.per_step(seconds, experiment.step).tolist())
+
+        reward = experiment.largest_reward
+        usual = {
+            "alpha": Range(1e-4, 2.0, "log", usual=(0.002, 0.9)),
+            "gamma": Range(0.05, *decays(1e4 + experiment.step), "decay", usual=decays(1, 100)),
+            "lam": Range(0.0, *decays(1e3 + experiment.step), "decay", usual=decays(0.05, 5)),
+            "initial_weight": Range(-2 * reward, 2 * reward, "linear", reward, (-0.1 * reward, 0.1 * reward)),
+        }
+        return usual | declared_ranges(self.rule)
+
+    def aliases(self, experiment: Experiment) -> Mapping[str, tuple[str, Callable[[float], float]]]:
+        decay = partial(units.per_step, step=experiment.step)
+        return {"horizon": ("gamma", decay), "trace": ("lam", decay)}
+
+    def at(self, **values: float) -> Self:
+        start = values.pop("initial_weight", self.initial_weight)
+        return replace(self, rule=replace(self.rule, **values), initial_weight=start)  # type: ignore[arg-type]
+
+    def prepared(self, experiment: Experiment) -> Callable[..., Floats]:
+        # Packed once, since that costs more than learning does.
+        job, _, _ = make_job(self.rule, experiment.episodes(self.representation), Tabular(), None, "td_error")
+
+        has_properties = bool(set(self.rule.formulas.constants) - job.settings.keys())
+
+        def td_error(initial_weight: float, **values: float) -> Floats:
+            rule = (
+                self.at(**values).rule if has_properties else self.rule
+            )  # making one takes as long as a short run
+            settings = {name: np.array([value]) for name, value in values.items()}
+            weights = job.initial_weights + initial_weight
+            outputs = Tabular().run(replace(job, rule=rule, settings=settings, initial_weights=weights))
+            is_stable = outputs["largest_error"].item() <= UNSTABLE * experiment.largest_reward
+            return outputs["td_error"][0, 0] if is_stable else np.full(len(experiment), np.nan)
+
+        return td_error

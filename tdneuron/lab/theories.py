@@ -1,0 +1,77 @@
+"""Theories of dopamine: anything with named, bounded parameters that gives a signal for an experiment."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from tdneuron import checks
+from tdneuron.checks import Floats
+from tdneuron.errors import InputError
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.ranges import Range
+from tdneuron.rules.definition import check_decorated
+
+
+@dataclass(frozen=True, kw_only=True)
+class Theory(ABC):
+    """Extend this as a frozen dataclass. Declare each parameter with `td.parameter(default, low, high)`."""
+
+    def __post_init__(self) -> None:
+        check_decorated(type(self))
+        for each in fields(self):
+            if check := each.metadata.get("check"):
+                check(each.name, getattr(self, each.name))
+
+    @abstractmethod
+    def signal(self, experiment: Experiment) -> Any:
+        """Dopamine before any sensor blurs it: a number for each step, or for each row of `experiment.events`."""
+
+    def parameters(self) -> dict[str, float]:
+        given = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
+        return {name: value for name, value in given.items() if _is_number(value)}
+
+    def ranges(self, experiment: Experiment) -> dict[str, Range]:
+        """Of the parameters that are bounded on both sides."""
+        return declared_ranges(self)
+
+    def aliases(self, experiment: Experiment) -> Mapping[str, tuple[str, Callable[[float], float]]]:
+        """Other names by which a parameter may be fixed or bounded, each with its own name and the conversion."""
+        return {}
+
+    def at(self, **values: float) -> Self:
+        return replace(self, **values)  # type: ignore[arg-type]
+
+    def prepared(self, experiment: Experiment) -> Callable[..., Floats]:
+        """A function from any parameters, by name, to the signal in each step. A search calls it often."""
+        return lambda **values: on_steps(self.at(**values), experiment)
+
+
+def on_steps(theory: Theory, experiment: Experiment) -> Floats:
+    name, steps = f"{type(theory).__name__}.signal", experiment.events["step"].to_numpy()
+    signal = checks.floats(name, theory.signal(experiment))
+    if signal.shape == (len(experiment),):
+        return signal
+    if signal.shape == steps.shape:
+        return np.bincount(steps, signal, len(experiment))
+    raise InputError(
+        f"{name} has shape {signal.shape}. It must give a number for each of {len(experiment):,} steps, "
+        f"or for each of {len(steps):,} events."
+    )
+
+
+def declared_ranges(declaring: Any) -> dict[str, Range]:
+    limits = {each.name: each.metadata.get("limits") for each in fields(declaring) if each.init}
+    return {
+        name: Range.between(*each)
+        for name, each in limits.items()
+        if each and math.isfinite(each[1] - each[0]) and _is_number(getattr(declaring, name))
+    }
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
