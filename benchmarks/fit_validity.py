@@ -1,4 +1,4 @@
-"""How often `fit`, with its defaults, reports learning on simulated recordings, and how often its intervals are right."""
+"""How often `fit`, with its defaults, reports learning in simulated recordings, and its intervals are right."""
 
 from typing import Any
 

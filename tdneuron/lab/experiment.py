@@ -29,7 +29,7 @@ class Experiment:
     Traces and stimuli end with each day, and at each event named `trial_start`.
 
     A day with no reward, and with events that no rewarded day has, may only call its reward something else. It is
-    refused unless it is among `unrewarded_days`, which count from 0. `days` may give them other labels, for fits to use.
+    refused unless it is among `unrewarded_days`, which count from 0. `days` may give days other labels, for fits.
 
     `time` and `day` label the steps, and `events` is a data frame that gives each event's `step`.
     `logs` has each day's `Events`, as they were read.

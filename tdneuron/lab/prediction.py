@@ -120,7 +120,8 @@ def predict(
             (),
         ) or initial_weights is not None:
             raise InputError(
-                f"{type(rule).__name__} gives its own signal, so it takes no representation, model, initial_weights or record."
+                f"{type(rule).__name__} gives its own signal, so it takes no representation, model, "
+                "initial_weights or record."
             )
         signal = xr.DataArray(on_steps(rule, experiment), dims="transition", attrs={"long_name": "signal"})
         return _prediction(experiment, {"td_error": signal}, readout, theory=repr(rule))

@@ -48,6 +48,7 @@ def _animal(fitted: "Fit") -> Figure:
     verdict = "helps" if fitted.learning_helps else "is not shown"
     axes["ladder"].set(xlabel="held-out R²", title=f"Learning {verdict} (t = {fitted.learning_t:.1f})")
     axes["ladder"].margins(x=0.15)
+    axes["ladder"].locator_params(axis="x", nbins=5)
     axes["ladder"].invert_yaxis()
 
     traces = fitted.traces
@@ -60,7 +61,9 @@ def _animal(fitted: "Fit") -> Figure:
     for name in names:
         _draw_around(axes["around", name], fitted, name)
         _draw_course(axes["course", name], [fitted], name)
-    axes["course", names[0]].legend(frameon=False, fontsize="x-small")
+    axes["course", names[0]].legend(
+        frameon=False, fontsize="x-small", loc="upper center", ncols=3, columnspacing=1
+    )
     axes["around", names[0]].legend(frameon=False, fontsize="x-small")
     for name in parameters:
         _draw_profile(axes["profile", name], fitted, name)
@@ -151,7 +154,7 @@ def _draw_around(ax: Any, fitted: "Fit", name: str) -> None:
 
 
 def _draw_course(ax: Any, fits: list["Fit"], name: str) -> None:
-    """Means in equal parts of the recorded events. The error is across events for one animal, or else across animals."""
+    """Means in equal parts of the recorded events. The error is across animals, if there are several."""
     tables = [_recorded(each, name).rename(columns={"response": "recorded"})[list(LOOKS)] for each in fits]
     n_bins = min(BINS, *map(len, tables))
     grouped = [table.groupby(np.arange(len(table)) * n_bins // len(table)) for table in tables]
@@ -164,6 +167,7 @@ def _draw_course(ax: Any, fits: list["Fit"], name: str) -> None:
             ax.errorbar(x, means[0], grouped[0][column].sem(), fmt="o", markersize=3, **look)
         else:
             band(ax, x, means, marker="o", markersize=3, linestyle="", **look)
+    ax.margins(y=0.25)  # room for the legend
     xlabel = "recorded events, in order" if len(fits) == 1 else "through each animal's recorded events (%)"
     ax.set(title=plain(f"{name:.20}, across learning"), xlabel=xlabel, ylabel="mean in the first second")
 
@@ -185,7 +189,7 @@ def _draw_profile(ax: Any, fitted: "Fit", name: str) -> None:
     ax.axhline(2, color="0.6", linewidth=0.8)
     ax.set(xscale=scale, xlabel=label, ylim=(-0.1, 5))
     _label_logs(ax.xaxis)
-    ax.set_title(_determined(estimate), fontsize="medium")
+    ax.set_title(_determined(estimate) if fitted.learning_helps else "no learning shown", fontsize="medium")
 
 
 def _draw_mean(ax: Any, place: float, mean: float, low: float, high: float) -> None:

@@ -1,4 +1,4 @@
-"""Running a sweep's chunks or a cohort's animals here, on every core, or on a cluster, and keeping those that have finished."""
+"""Running a sweep's chunks or a cohort's animals on every core or on a cluster, and keeping those that finish."""
 
 import hashlib
 import os

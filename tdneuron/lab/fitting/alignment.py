@@ -23,6 +23,7 @@ SPAN_RATIOS = (1 / 20, 4)
 RESPONSE = 1.0  # seconds over which power is summed
 LARGEST_OFFSET, LARGEST_OFFSET_WITH_DRIFT = 1800.0, 30.0
 LARGEST_DRIFT, MOST_DRIFTS = 0.03, 150  # on either side
+LEAST_DRIFT = 0.4  # seconds in a day; the ladder itself allows for less
 CLEAR = 10  # standard deviations of the power at other offsets
 OFFSET_GAIN, DRIFT_GAIN = 2.0, 1.3  # how many times the power must grow
 
@@ -75,7 +76,7 @@ def check_overlap(experiment: Experiment, day: int, recording: Recording) -> Non
 
 
 def misalignment(experiment: Experiment, day: int, recording: Recording, lags: range) -> Misalignment | None:
-    """None if the responses lie within these `lags` of their events all day, or if there are none to see."""
+    """None if responses start in the first half of a kernel with these `lags` all day, or if there are none to see."""
     step, (first, end) = experiment.step, experiment.day_start[day : day + 2]
     steps, signal = binned(experiment, day, recording.time, recording.signal)
     if len(steps) < FEWEST_STEPS:
@@ -102,7 +103,7 @@ def misalignment(experiment: Experiment, day: int, recording: Recording, lags: r
     nearby = steady[far - near : far + near]
     usual = np.median(nearby)
     clear = CLEAR * max(1.48 * np.median(abs(nearby - usual)), np.sqrt(2 * usual))
-    aligned = steady[far + lags.start : far + max(lags.stop - width, 0) + 1].max() - usual
+    aligned = steady[far + lags.start : far + max(lags.stop // 2 - width, 0) + 1].max() - usual
 
     def best_of(drifts: Floats) -> tuple[float, float]:
         return max((summed(power(each, near)).max() - usual, each) for each in drifts)
@@ -113,7 +114,10 @@ def misalignment(experiment: Experiment, day: int, recording: Recording, lags: r
     drifting, drift = best_of(
         np.clip(coarse + spacing * np.linspace(-1, 1, 21), -LARGEST_DRIFT, LARGEST_DRIFT)
     )
-    if drifting > max(DRIFT_GAIN * (steady.max() - usual), steady.max() - usual + clear / 2, clear):
+    is_far = abs(drift) * length * step >= LEAST_DRIFT
+    if is_far and drifting > max(
+        DRIFT_GAIN * (steady.max() - usual), steady.max() - usual + clear / 2, clear
+    ):
         by_lag, reach = power(drift, near), near
     elif steady.max() - usual > max(OFFSET_GAIN * aligned, aligned + clear / 2, clear):
         by_lag, reach, drift = power(0, far), far, 0.0

@@ -54,9 +54,15 @@ class Training:
         return (whole or self.whole).parts(solution.gain_terms, solution.signal, solution.coefficients)
 
     def predicted(self, solution: Solution, whole: Regression | None = None) -> Floats:
-        """In every row. The trend in each block stays that of the no-learning rung, so no rung gains by its baseline."""
-        change = np.add(*self.parts(solution, whole)) - self._quick
-        return self.of_no_learning + self.whole.observed.detrended(change)
+        """In every row, as a change from the no-learning rung.
+
+        That leaves each block's trend alone, so no rung gains by its baseline. And it is never larger than the changes
+        that were fitted, since a signal that fades from the start would otherwise explode in a held-out first minute.
+        """
+        detrended = self.whole.observed.detrended
+        change = detrended(np.add(*self.parts(solution, whole)) - self._quick)
+        largest = abs(change[self.rows]).max()
+        return self.of_no_learning + detrended(change.clip(-largest, largest))
 
     def of_history(self, columns: Any) -> Floats:
         whole = replace(
@@ -77,7 +83,7 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class Climbed:
-    """`held_out` has each rung's prediction, and `held_out_of` each candidate's. The rest is from the whole recording."""
+    """`held_out` has each rung's prediction, and `held_out_of` each candidate's. The rest is fitted to all folds."""
 
     held_out: dict[str, Floats]
     held_out_of: dict[str, Floats]

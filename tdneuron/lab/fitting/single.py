@@ -41,7 +41,7 @@ def fit(
     covariates: Mapping[str, Any] | None = None,
     kernel: float = 2.0,
     clock: str = "check",
-    confirm_on: Model | None = PhasicNeuron(),  # noqa: B008 (it is frozen)
+    confirm_on: Model | None = PhasicNeuron(),
     progress: bool = False,
 ) -> Fit:
     """Ask whether a theory explains a recording better than fixed responses do, and fit its parameters.
