@@ -23,7 +23,7 @@ SPAN_RATIOS = (1 / 20, 4)
 RESPONSE = 1.0  # seconds over which power is summed
 LARGEST_OFFSET, LARGEST_OFFSET_WITH_DRIFT = 1800.0, 30.0
 LARGEST_DRIFT, MOST_DRIFTS = 0.03, 150  # on either side
-LEAST_DRIFT = 0.4  # seconds in a day; the ladder itself allows for less
+LEAST_DRIFT = 0.5  # seconds in a day; the ladder itself allows for less
 CLEAR = 10  # standard deviations of the power at other offsets
 OFFSET_GAIN, DRIFT_GAIN = 2.0, 1.3  # how many times the power must grow
 

@@ -81,10 +81,10 @@ def about(subject: str) -> Iterator[None]:
 def _fit_as_bytes(name: str, study: Study, progress: bool) -> Arrays:
     with about(name), tempfile.TemporaryDirectory() as folder:
         results.save(storage.fit_as_dataset(fitted(study, progress)), path := Path(folder, "fit.nc"))
-        return {"file": np.fromfile(path, np.uint8)}
+        return {"netcdf": np.fromfile(path, np.uint8)}
 
 
 def _fit_of_bytes(arrays: Arrays) -> Fit:
     with tempfile.TemporaryDirectory() as folder:
-        arrays["file"].tofile(path := Path(folder, "fit.nc"))
+        arrays["netcdf"].tofile(path := Path(folder, "fit.nc"))
         return storage.fit_of(results.load(path))

@@ -2,83 +2,28 @@
 
     recording = slow baseline + control + slow gain × (Σ kernel ∗ event + kernel ∗ the theory's signal)
 
-The events rung has the kernels of events and covariates. The no-learning rung adds the gain. On top of that, the
-history rung adds a plain description of recent rewards, and the model's rung adds the theory's signal.
+The events rung has the kernels of events and covariates. The no-learning rung adds the gain and `latency`.
+To that, the history rung adds a plain description of recent rewards, and the model's rung adds the theory's signal.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tdneuron.checks import Floats
 from tdneuron.errors import DivergenceError
-from tdneuron.lab.fitting import predictors
-from tdneuron.lab.fitting.baseline import Baseline
+from tdneuron.lab.fitting import latency, predictors
 from tdneuron.lab.fitting.observed import N_FOLDS
 from tdneuron.lab.fitting.profiles import Profiler
-from tdneuron.lab.fitting.regression import Regression, Solution
+from tdneuron.lab.fitting.regression import Regression
 from tdneuron.lab.fitting.search import ROUGHLY, Found, Search, cost_of, scan
 from tdneuron.lab.fitting.space import Signals, Space, layout
 from tdneuron.lab.fitting.study import Study
+from tdneuron.lab.fitting.training import Training
 
-NO_POINT = np.empty(0)
 RESAMPLINGS = 2000
-
-
-class Training:
-    """The rungs without a theory, fitted to some `folds`. Nothing here sees the recording in the others."""
-
-    def __init__(self, events: Regression, folds: list[int]) -> None:
-        self.folds, self.rows = folds, np.isin(events.observed.fold, folds)
-        seen = events.rows(self.rows)
-        seen = seen.with_priors_from(seen.solve(seen.steady_gain))
-        steady = seen.solve(seen.steady_gain)
-
-        response, control = events.parts(steady.gain_terms, None, steady.coefficients)
-        latency = predictors.latency_columns(response, events.observed)
-        self.whole = replace(events, predictors=events.predictors.with_gained(latency), priors=seen.priors)
-        self.seen = self.whole.rows(self.rows)
-        first = _best_gain(self.seen, steady.gain_terms)
-        self.seen = self.seen.with_priors_from(first)
-        self.no_learning = _best_gain(self.seen, first.gain_terms)
-
-        signal = events.observed.signal
-        self._quick = np.add(*self.parts(self.no_learning))
-        self.baseline = Baseline(events.observed, self.rows, signal - self._quick)
-        self.of_no_learning = self._quick + self.baseline(signal - self._quick)
-        self.of_events = response + control + self.baseline(signal - response - control)
-
-    def parts(self, solution: Solution, whole: Regression | None = None) -> tuple[Floats, Floats]:
-        return (whole or self.whole).parts(solution.gain_terms, solution.signal, solution.coefficients)
-
-    def predicted(self, solution: Solution, whole: Regression | None = None) -> Floats:
-        """In every row, as a change from the no-learning rung.
-
-        That leaves each block's trend alone, so no rung gains by its baseline. And it is never larger than the changes
-        that were fitted, since a signal that fades from the start would otherwise explode in a held-out first minute.
-        """
-        detrended = self.whole.observed.detrended
-        change = detrended(np.add(*self.parts(solution, whole)) - self._quick)
-        largest = abs(change[self.rows]).max()
-        return self.of_no_learning + detrended(change.clip(-largest, largest))
-
-    def of_history(self, columns: Any) -> Floats:
-        whole = replace(
-            self.whole, predictors=self.whole.predictors.with_gained(columns), priors=self.seen.priors
-        )
-        return self.predicted(_best_gain(whole.rows(self.rows), self.no_learning.gain_terms), whole)
-
-    def unexplained(self) -> Floats:
-        """What a theory's signal could still explain under this gain, and 0 in the other folds."""
-        left, terms, residual = (
-            np.zeros(len(self.rows)),
-            self.no_learning.gain_terms,
-            self.no_learning.residual,
-        )
-        left[self.rows] = self.seen.observed.detrended(self.seen.gain(terms) * residual)
-        return left
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +56,10 @@ def climb(study: Study, advance: Callable[[], Any]) -> Climbed:
         predictors.columns_of(terms, experiment, observed), study.control, observed
     )
     events = Regression(observed, columns, layout(experiment, observed.steps, lags)[observed.steps])
-    every = list(range(N_FOLDS))
-    *folds, final = trainings = [Training(events, [k for k in every if k != out]) for out in (*every, None)]
+    every, longest = list(range(N_FOLDS)), latency.longest_delay(experiment)
+    *folds, final = trainings = [
+        Training(events, [k for k in every if k != out], longest) for out in (*every, None)
+    ]
 
     def held_out(predicted: Any) -> Floats:
         """From each fold's prediction of all the rows."""
@@ -147,10 +94,6 @@ def climb(study: Study, advance: Callable[[], Any]) -> Climbed:
     winner = min(best, key=lambda name: cost_of(best[name]))
     support = dict(zip(best, _support(regression, list(best.values())).tolist(), strict=True))
     return Climbed(rungs, held_out_of, support, winner, best, profiles, terms, final, tried[winner][0])
-
-
-def _best_gain(regression: Regression, start: Floats) -> Solution:
-    return Search(regression).best_from(Found(NO_POINT, regression.solve(start))).solution
 
 
 def _fit_each(

@@ -53,6 +53,11 @@ class Predictors:
     def rows(self, chosen: Any) -> "Predictors":
         return Predictors(self.matrix[np.flatnonzero(chosen)], self.n_gained)
 
+    def moved(self, sources: Integers) -> "Predictors":
+        """Each row takes the gained columns of its source. The control is on the recording's own clock."""
+        gained, control = self.matrix[:, : self.n_gained], self.matrix[:, self.n_gained :]
+        return Predictors(_joined([gained[sources], control]), self.n_gained)
+
     def with_gained(self, columns: sparse.csr_array) -> "Predictors":
         """These come first."""
         return Predictors(_joined([columns, self.matrix]), self.n_gained + columns.shape[1])
@@ -154,14 +159,6 @@ def predictors_of(gained: sparse.csr_array, control: Floats, observed: Observed)
     scales = np.array([quick[day].max() for day in observed.days])
     levels = np.divide(levels, scales[observed.day], out=0 * levels, where=scales[observed.day] > 0)
     return Predictors(_joined([gained, side_by_side(levels[:, None], observed.day)]), gained.shape[1])
-
-
-def latency_columns(response: Floats, observed: Observed) -> sparse.csr_array:
-    """What a slightly later response would add, on each day and through it. Clocks seldom agree to a step."""
-    slope = np.zeros(len(response))
-    slope[1:-1] = (response[2:] - response[:-2]) * (observed.steps[2:] - observed.steps[:-2] == 2)
-    slope /= abs(slope).max() or 1
-    return side_by_side(np.column_stack([slope, slope * observed.through]), observed.day)
 
 
 def _plain(name: str, steps: Integers, heights: Any, lags: range) -> Term:

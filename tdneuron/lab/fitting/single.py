@@ -1,6 +1,6 @@
 """`fit`: from one animal's experiment and recordings to its `Fit`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -95,7 +95,11 @@ def fitted(study: Study, progress: bool = False) -> Fit:
     traces = pd.DataFrame(
         {"day": day[observed.steps], "time": experiment.time[observed.steps], "fold": observed.fold}
         | {"recorded": observed.signal, **rungs, "fitted": background + response, "background": background}
-        | {"gain": gain / gain.mean(), "step": observed.steps}
+        | {
+            "gain": gain / gain.mean(),
+            "delay": (climbed.training.delay * experiment.step).round(9),
+            "step": observed.steps,
+        }
     )
     rule = theory.rule if isinstance(theory, RuleTheory) else None
     return Fit(
@@ -113,7 +117,7 @@ def fitted(study: Study, progress: bool = False) -> Fit:
         support=climbed.support,
         values_of={name: study.candidates[name].values(each.point) for name, each in climbed.found.items()},
         neuron_gap=gap,
-        notes=[*study.notes, *_cautions(sensor, beats["no_learning"])],
+        notes=[*study.notes, *_cautions(sensor, traces["delay"].to_numpy(), beats["no_learning"])],
         rule=rule,
         readout=readout,
         prediction=prediction,
@@ -155,12 +159,17 @@ def _estimates(study: Study, climbed: ladder.Climbed, learning_helps: bool) -> d
     return with_seconds(estimates, space.fixed, study.experiment.step) if is_rule else estimates
 
 
-def _cautions(sensor: Floats, learning_helps: bool) -> list[str]:
-    is_inverted = learning_helps and -sensor.min() > sensor.max()
-    return [
-        "The fitted kernel is negative: the recording falls where the theory's signal rises. Unless your sensor "
-        "dims with dopamine, that is evidence against the theory."
-    ] * bool(is_inverted)
+def _cautions(sensor: Floats, delay: Floats, learning_helps: bool) -> Iterator[str]:
+    if np.ptp(delay):
+        yield (
+            f"The responses' delay varies by {np.ptp(delay):.2g} s between days or within one, as it would if the "
+            "clocks did. The rungs from no learning up allow for that."
+        )
+    if learning_helps and -sensor.min() > sensor.max():
+        yield (
+            "The fitted kernel is negative: the recording falls where the theory's signal rises. Unless your sensor "
+            "dims with dopamine, that is evidence against the theory."
+        )
 
 
 def _responses(prediction: Prediction, traces: pd.DataFrame) -> pd.DataFrame:
