@@ -41,7 +41,8 @@ class RuleTheory(Theory):
         def decays(*seconds: float) -> tuple[float, float]:
             return tuple(units.per_step(seconds, experiment.step).tolist())
 
-        reward = experiment.largest_reward
+        paid = abs(experiment.reward[experiment.reward != 0])
+        reward = float(np.median(paid)) if len(paid) else 1.0
         usual = {
             "alpha": Range(1e-4, 2.0, "log", usual=(0.002, 0.9)),
             "gamma": Range(0.05, *decays(1e4 + experiment.step), "decay", usual=decays(1, 100)),

@@ -28,7 +28,7 @@ TAIL = (
     12,
     16,
 )  # after those, seconds between which a stimulus's kernel is a straight line
-MOST_SIZES = 8
+MOST_SIZES, FEWEST_OF_A_SIZE = 8, 5
 MAX_LAGS, MAX_COLUMNS = 1000, 3000
 
 
@@ -81,8 +81,11 @@ def event_terms(experiment: Experiment, lags: range) -> Iterator[Term]:
             lasts = max(longest_wait(experiment, name), durations.median() if len(durations) else 0)
             after = min(max(usual, int(lasts / step) + lags.stop), MAX_LAGS)
             shapes = sparse.block_diag([sparse.eye_array(after - lags.start), _tail(step)], "csr")
-            for label, heights in _by_size(name, rows["magnitude"].fillna(1).to_numpy()):
-                yield Term(label, steps, heights, lags.start, shapes)
+            sizes = (
+                rows["magnitude"].fillna(1).groupby(steps).sum()
+            )  # two drops at one lick are one of twice the size
+            for label, heights in _by_size(name, sizes.to_numpy()):
+                yield Term(label, sizes.index.to_numpy(), heights, lags.start, shapes)
         else:
             yield _plain(name, steps, 1.0, range(lags.start, usual))
         if len(durations) and np.ptp(durations) > LEAD:
@@ -172,9 +175,10 @@ def _tail(step: float) -> sparse.csr_array:
 
 
 def _by_size(name: str, sizes: Floats) -> list[tuple[str, Floats]]:
-    """A kernel for each size, since responses need not grow in proportion. Many sizes share a few."""
-    knots = np.unique(sizes)
-    if len(knots) > MOST_SIZES:
+    """A kernel for each size, since responses need not grow in proportion. Rare sizes share their neighbours'."""
+    knots, counts = np.unique(sizes, return_counts=True)
+    knots = knots[(counts >= FEWEST_OF_A_SIZE) | (knots == 0)]
+    if len(knots) > MOST_SIZES or np.isin(sizes, knots).mean() < 0.9:
         knots = np.union1d(np.quantile(sizes, np.linspace(0, 1, 5)), knots[knots == 0])
     labels = [f"{name} of {size:.6g}" for size in knots] if len(knots) > 1 else [name]
     return list(zip(labels, _hats(sizes, knots), strict=True))

@@ -67,7 +67,7 @@ def of_cohort(cohort: Any) -> str:
         for each in cohort.tests.values()
     ]
     verdicts = _verdicts(first.theory, cohort.learning_helps, cohort.beats_history, *evidence)
-    lines += _wrapped(f"Across animals: {verdicts[0]}", *verdicts[1:])
+    lines += _wrapped(f"Across animals, t{verdicts[0][1:]}", *verdicts[1:])
     lines += _wrapped(*(f"Subject {name}: {note}" for name, fit in cohort.fits.items() for note in fit.notes))
     if cohort.parameters:
         lines += [f"Group means, with {cohort.representation}, and 95% intervals across animals:"]
