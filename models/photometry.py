@@ -5,9 +5,11 @@ at other times. With learning, dopamine is the δ of TD(λ) on a serial compound
 """
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
 
 import tdneuron as td
@@ -45,7 +47,7 @@ def recordings(
     sensor = td.lab.Readout(**SENSOR)
 
     def response(event: str) -> Any:
-        return sensor(np.bincount(experiment.steps_of(event), minlength=len(experiment)), STEP)
+        return sensor(np.bincount(experiment.steps_of(event), minlength=len(experiment)).astype(float), STEP)
 
     dopamine = np.zeros(len(experiment))
     if alpha is not None:
@@ -73,3 +75,26 @@ def recordings(
         time = time + STEP / 2 - 0.3 * ("early clock" in faults)
         days.append(td.lab.Recording(time, signal + noise * rng.normal(size=len(time))))
     return days
+
+
+def write_cohort(folder: Path, seed: int = 0) -> None:
+    """Five mice that learn at their own rates for three days, with every fault. The first mouse's day 2 is lost."""
+    rng, rows = np.random.default_rng(seed), []
+    for subject in ("m1", "m2", "m3", "m4", "m5"):
+        (folder / subject).mkdir(parents=True, exist_ok=True)
+        logs = [session(rng, 25) for _ in range(3)]
+        days = recordings(experiment_of(logs), rng, FAULTS, TRUTH["alpha"] * rng.lognormal(0, 0.3), NOISE / 2)
+        for day, (log, recording) in enumerate(zip(logs, days, strict=True), 1):
+            events, photometry = f"{subject}/day{day}_events.csv", f"{subject}/day{day}_dff.csv"
+            pd.DataFrame({"time": log.time, "event": log.name}).to_csv(folder / events, index=False)
+            if (subject, day) == ("m1", 2):
+                photometry = ""
+            else:
+                table = pd.DataFrame({"time": recording.time, "dff": recording.signal})
+                table.to_csv(folder / photometry, index=False, float_format="%.2f")
+            rows.append({"subject": subject, "day": day, "events": events, "recording": photometry})
+    pd.DataFrame(rows).to_csv(folder / "sessions.csv", index=False)
+
+
+if __name__ == "__main__":
+    write_cohort(Path("docs/data/cohort"))

@@ -1,4 +1,4 @@
-"""On one real recording, fitted TD(λ) predicts held-out minutes nearly as well as regression on events does."""
+"""In nine minutes of real random rewards, TD(λ) predicts nothing that fixed responses to rewards and licks do not."""
 
 from matplotlib.figure import Figure
 
@@ -8,11 +8,9 @@ from simulations.common import DATA, check, main
 
 def draw(small: bool = False) -> Figure:
     experiment = td.lab.Experiment(DATA / "events.csv", reward="reward")
-    only = {"microstimuli+context": td.lab.Microstimuli() + td.lab.Context()} if small else None
-    fitted = td.lab.fit(experiment, DATA / "photometry.csv", only)
-    check(fitted.held_out_r2 > 0.85 * fitted.baseline_held_out_r2, "TD comes near the baseline")
-    figure = td.plot.fit(fitted)
-    return figure
+    fitted = td.lab.fit(experiment, DATA / "photometry.csv", {"microstimuli": td.lab.Microstimuli()})
+    check(not fitted.learning_helps, "one short session shows no learning")
+    return td.plot.fit(fitted)
 
 
 if __name__ == "__main__":

@@ -45,8 +45,8 @@ class RuleTheory(Theory):
         reward = float(np.median(paid)) if len(paid) else 1.0
         usual = {
             "alpha": Range(1e-4, 2.0, "log", usual=(0.002, 0.9)),
-            "gamma": Range(0.05, *decays(1e4 + experiment.step), "decay", usual=decays(1, 100)),
-            "lam": Range(0.0, *decays(1e3 + experiment.step), "decay", usual=decays(0.05, 5)),
+            "gamma": Range(0.05, decays(1e4)[0], "decay", usual=decays(1, 100)),
+            "lam": Range(0.0, decays(1e3)[0], "decay", usual=decays(0.05, 5)),
             "initial_weight": Range(-2 * reward, 2 * reward, "linear", reward, (-0.1 * reward, 0.1 * reward)),
         }
         return usual | declared_ranges(self.rule)

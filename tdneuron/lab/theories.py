@@ -57,7 +57,7 @@ def on_steps(theory: Theory, experiment: Experiment) -> Floats:
     if signal.shape == (len(experiment),):
         return signal
     if signal.shape == steps.shape:
-        return np.bincount(steps, signal, len(experiment))
+        return np.bincount(steps, signal, len(experiment)).astype(float)
     raise InputError(
         f"{name} has shape {signal.shape}. It must give a number for each of {len(experiment):,} steps, "
         f"or for each of {len(steps):,} events."

@@ -5,9 +5,11 @@ the power in the event-triggered means of the signal, once that is whitened so t
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from tdneuron.checks import Floats, Integers
@@ -96,7 +98,7 @@ def misalignment(experiment: Experiment, day: int, recording: Recording, lags: r
         starts = (origin - reach + (train * (1 + drift)).astype(int) for train in trains)
         return np.sum([windows[each].sum(axis=0) ** 2 / len(each) for each in starts], axis=0)
 
-    def summed(values: Floats) -> Floats:
+    def summed(values: Floats) -> Any:
         return np.convolve(values, np.ones(width), "valid")
 
     steady = summed(power(0, far))
@@ -134,7 +136,7 @@ def misalignment(experiment: Experiment, day: int, recording: Recording, lags: r
     return Misalignment(float(onset * step), float(drift), float(experiment.time[first]))
 
 
-def _whitened(steps: Integers, signal: Floats, length: int, step: float) -> Floats:
+def _whitened(steps: Integers, signal: Floats, length: int, step: float) -> NDArray[np.float32]:
     """What the last step does not predict, in standard deviations. Gaps are 0, and artefacts are clipped."""
     quick = signal - ndimage.uniform_filter1d(signal, max(units.steps_in(10, step), 10), mode="nearest")
     memory = quick[1:] @ quick[:-1] / (quick @ quick or 1)

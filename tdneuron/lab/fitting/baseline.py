@@ -36,14 +36,14 @@ class Baseline:
             total = 0.0
             for seen, unseen in sums:
                 for known, (count, summed) in zip(seen, unseen, strict=True):
-                    curve = _smooth(*known, *stiffness)
+                    curve = _smooth(known, *stiffness)
                     total += count @ curve**2 - 2 * summed @ curve
             return total
 
         self.stiffness = min(STIFFNESSES, key=error)
 
     def __call__(self, residual: Floats) -> Floats:
-        curves = (_smooth(*each, *self.stiffness) for each in self._sums(residual, self.training))
+        curves = (_smooth(each, *self.stiffness) for each in self._sums(residual, self.training))
         return np.concatenate(
             [
                 np.interp(at, np.arange(len(curve)), curve)
@@ -61,7 +61,8 @@ class Baseline:
         return sums
 
 
-def _smooth(count: Floats, summed: Floats, order: int, bend: int) -> Floats:
+def _smooth(sums: Floats, order: int, bend: int) -> Floats:
+    count, summed = sums
     mean = summed.sum() / count.sum()
     bands = float(bend) ** (2 * order) * _roughness(len(count), order)
     bands[0] += count + 1e-6

@@ -21,7 +21,7 @@ MOST_AT_THE_EDGE = 0.25  # of the animals, for a group's estimate to count as de
 
 
 class PairedTest(NamedTuple):
-    """The model's mean `gain` in held-out R² over a rung, its 95% interval, and a one-sided t-test across animals."""
+    """The model's mean `gain` in held-out R² over a rung, its 95% interval, and a two-sided t-test across animals."""
 
     gain: float
     low: float
@@ -46,17 +46,17 @@ class CohortFit:
         for rung in ("no learning", "history"):
             gains = np.array([fit.held_out_r2 - fit.ladder[rung] for fit in self.fits.values()])
             mean, error, reach = mean_across(gains)
-            p = special.stdtr(len(gains) - 1, -mean / error) if error else np.nan
+            p = 2 * special.stdtr(len(gains) - 1, -abs(mean) / error) if error else np.nan
             tests[rung] = PairedTest(mean, mean - reach, mean + reach, float(p), int(np.sum(gains > 0)))
         return tests
 
     @property
     def learning_helps(self) -> bool:
-        return self.tests["no learning"].p < CHANCE
+        return self.tests["no learning"].low > 0
 
     @property
     def beats_history(self) -> bool:
-        return self.tests["history"].p < CHANCE
+        return self.tests["history"].low > 0
 
     @cached_property
     def representation(self) -> str:
@@ -140,7 +140,7 @@ def mean_across(values: Any) -> tuple[float, float, float]:
     if len(values) < 2:
         return float(np.mean(values)), np.nan, np.nan
     error = float(np.std(values, ddof=1) / np.sqrt(len(values)))
-    return float(np.mean(values)), error, error * float(special.stdtrit(len(values) - 1, 0.975))
+    return float(np.mean(values)), error, error * float(special.stdtrit(len(values) - 1, 1 - CHANCE / 2))
 
 
 def cohort_as_dataset(cohort: CohortFit) -> xr.Dataset:

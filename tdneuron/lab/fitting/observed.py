@@ -21,7 +21,7 @@ from tdneuron.lab.recordings import Recording
 
 N_FOLDS, BLOCK = 5, 60.0
 STRETCHES_IN_A_BLOCK, TREND_TERMS = 4, 3
-CHANCE = 0.05  # of a verdict for one rung, where two are equally good
+CHANCE = 0.05  # of a verdict for one of two equally good rungs, or that an interval misses
 FEWEST_STEPS = 200
 MEMORY = 10  # steps, in the autoregression that whitens a residual
 
@@ -40,7 +40,8 @@ class Observed:
 
     @classmethod
     def of(cls, experiment: Experiment, recordings: Sequence[Recording | None]) -> "Observed":
-        days, n_blocks = [], 0
+        days: list[tuple[Any, ...]] = []
+        n_blocks = 0
         for day, recording in enumerate(recordings):
             if recording is None:
                 continue
@@ -89,7 +90,7 @@ class Observed:
         """Each block's polynomials, as columns."""
         return side_by_side(self.trend, np.unique(self.block, return_inverse=True)[1])
 
-    def detrended(self, values: Floats) -> Floats:
+    def detrended(self, values: Any) -> Floats:
         return values - self.trends @ (self.trends.T @ values)
 
     @cached_property
@@ -99,9 +100,10 @@ class Observed:
     def by_stretch(self, values: Floats) -> Floats:
         return np.add.reduceat(values, self._stretch_starts)
 
-    def critical(self, chance: float) -> float:
-        """Student's t that is exceeded by this chance, for a mean over the stretches."""
-        return float(special.stdtrit(len(self._stretch_starts) - 1, 1 - chance))
+    @property
+    def critical(self) -> float:
+        """Student's t that a mean over the stretches exceeds with half of CHANCE. It is about 2."""
+        return float(special.stdtrit(len(self._stretch_starts) - 1, 1 - CHANCE / 2))
 
     def r2(self, predicted: Floats) -> float:
         """About each day's mean."""
@@ -111,7 +113,8 @@ class Observed:
     def advantage(self, predicted: Floats, simpler: Floats) -> float:
         """Student's t for how much better one prediction is than another, stretch by stretch.
 
-        Both residuals are whitened alike first, since slow noise would otherwise hide a change in brief responses.
+        Slow noise hides a change in brief responses, so the residuals are also compared after whitening. That hides
+        a change in slow ones. This is the larger t of the two, so it must be judged at half the chance.
         """
         ours, theirs = (self.detrended(self.signal - each) for each in (predicted, simpler))
         overlaps = np.correlate(np.pad(theirs, (0, MEMORY)), theirs)
@@ -119,10 +122,14 @@ class Observed:
             overlaps[0] * 1.001 or 1
         )  # so that a smoothed recording's empty frequencies get no weight
         whitening = np.append(1, -linalg.solve_toeplitz(overlaps[:-1], overlaps[1:]))
-        gains = self.by_stretch(
-            (np.convolve(theirs, whitening) ** 2 - np.convolve(ours, whitening) ** 2)[:-MEMORY]
-        )
-        return float(gains.mean() / (gains.std(ddof=1) or np.inf) * np.sqrt(len(gains)))
+
+        def t(weights: Any) -> float:
+            gains = self.by_stretch(
+                (np.convolve(theirs, weights) ** 2 - np.convolve(ours, weights) ** 2)[: len(self)]
+            )
+            return float(gains.mean() / (gains.std(ddof=1) or np.inf) * np.sqrt(len(gains)))
+
+        return max(t([1.0]), t(whitening))
 
     def noise_along(self, direction: Floats, residual: Floats) -> float:
         """The variance that white noise would need, to obscure this change in a fit as much as the residual does.

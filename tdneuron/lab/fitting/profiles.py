@@ -32,7 +32,7 @@ class Profiler:
 
     def __init__(self, search: Search, best: Found) -> None:
         self.search, self.best, self.observed = search, best.solution, search.regression.observed
-        self.critical = self.observed.critical(0.025)
+        self.critical = self.observed.critical
         self.better: Found | None = None  # than the best, if the profiles come upon one
 
     def distance(self, found: Found) -> float:

@@ -29,7 +29,7 @@ class Lagged(NamedTuple):
     def rows(self, places: Integers) -> Floats:
         return sliding_window_view(self.padded, self.n_lags)[places]
 
-    def blurred(self, kernel: Floats, places: Integers) -> Floats:
+    def blurred(self, kernel: Floats, places: Integers) -> Any:
         return np.correlate(self.padded, kernel)[places]
 
 
@@ -65,6 +65,10 @@ class Solution:
     factor: Any  # Cholesky's, of the normal equations
 
     @property
+    def variance(self) -> float:
+        return float(np.mean(self.residual**2))
+
+    @property
     def kernel(self) -> Floats:
         return self.coefficients[-self.signal.n_lags :] if self.signal else np.empty(0)
 
@@ -83,8 +87,8 @@ class Regression:
 
     def with_priors_from(self, solution: Solution) -> "Regression":
         """No kernel should far exceed the recording's own peaks. Cleaner recordings make both priors weaker."""
-        peak = np.quantile(abs(self.target), 0.999) or 1.0
-        white = max(np.mean(solution.residual**2), least := 1e-10 * peak**2)
+        peak = float(np.quantile(abs(self.target), 0.999)) or 1.0
+        white = max(solution.variance, least := 1e-10 * peak**2)
         noise = max(
             self.observed.noise_along(self.observed.detrended(solution.response), solution.residual), white
         )

@@ -61,7 +61,7 @@ class Search:
         """Levenberg and Marquardt's method, within the cube. Also gives the coordinates with no slope."""
         radius, sloped, priors = FIRST_RADIUS, list(free), self.regression.priors
         for _ in range(most_steps):
-            white = max(np.mean(found.solution.residual**2), priors.least_noise)
+            white = max(found.solution.variance, priors.least_noise)
             enough = self.tolerance * white * min(priors.colour, 10)
             changes = self.changes(found, free)
             sloped, (point, solution) = list(changes), found
@@ -149,7 +149,11 @@ def scan(
     steady = [each.sums(np.ones(len(target)), target) for each, target in folds]
     factors, left = [], []
     for column, (chosen, regression) in enumerate(trainings):
-        factors.append(linalg.cholesky(regression.with_ridge(sum(steady[k].own for k in chosen)), lower=True))
+        factors.append(
+            linalg.cholesky(
+                regression.with_ridge(np.sum([steady[k].own for k in chosen], axis=0)), lower=True
+            )
+        )
         of_target = np.sum([steady[k].of_targets[:, column] for k in chosen], axis=0)
         left.append(linalg.solve_triangular(factors[-1], of_target, lower=True))
 
@@ -160,7 +164,7 @@ def scan(
             continue
         sums = [each.signal_sums(known, signal) for (each, _), known in zip(folds, steady, strict=True)]
         for column, (chosen, regression) in enumerate(trainings):
-            across, own, of_targets = (sum(sums[k][part] for k in chosen) for part in range(3))
+            across, own, of_targets = (np.sum([sums[k][part] for k in chosen], axis=0) for part in range(3))
             shared = linalg.solve_triangular(factors[column], across, lower=True, check_finite=False)
             new = of_targets[:, column] - shared.T @ left[column]
             explained[column, start] = new @ np.linalg.solve(

@@ -13,7 +13,6 @@ from tdneuron.circuit.neurons import PhasicNeuron
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.fitting import ladder
-from tdneuron.lab.fitting.observed import CHANCE
 from tdneuron.lab.fitting.profiles import CLEARLY, Estimate, interval, with_seconds
 from tdneuron.lab.fitting.result import Fit
 from tdneuron.lab.fitting.space import GAIN
@@ -77,7 +76,7 @@ def fitted(study: Study, progress: bool = False) -> Fit:
     for name in ("no_learning", "history"):
         t[name] = observed.advantage(rungs["held_out"], rungs[f"{name}_held_out"])
         is_higher = scores["held_out_r2"] > scores[f"{name}_held_out_r2"]
-        beats[name] = is_higher and t[name] > observed.critical(CHANCE)
+        beats[name] = is_higher and t[name] > observed.critical
 
     space, (point, solution) = study.candidates[climbed.best], climbed.found[climbed.best]
     response, control = climbed.training.parts(solution)
@@ -145,7 +144,7 @@ def _predicted(study: Study, theory: Theory, readout: Readout) -> tuple[Predicti
 
 def _estimates(study: Study, climbed: ladder.Climbed, learning_helps: bool) -> dict[str, Estimate]:
     """Each interval spans those under every representation that the recording does not rule out."""
-    space, critical = study.candidates[climbed.best], study.observed.critical(0.025)
+    space, critical = study.candidates[climbed.best], study.observed.critical
     values, estimates = space.values(climbed.found[climbed.best].point), {}
     for k, (name, allowed) in enumerate(space.ranges.items()):
         ends = [interval(each[k], critical) for each in climbed.profiles.values()]
@@ -173,13 +172,14 @@ def _cautions(sensor: Floats, delay: Floats, learning_helps: bool) -> Iterator[s
 
 
 def _responses(prediction: Prediction, traces: pd.DataFrame) -> pd.DataFrame:
-    """The mean over the second after each event, above the baseline and the control. NaN if half of it is missing."""
+    """The mean over the second after each event, above the baseline and the control. NaN if some of it is missing."""
     experiment = prediction.experiment
     first = experiment.events["step"].to_numpy()
     length = units.steps_in(RESPONSE, experiment.step)
     ends = np.minimum(first + length, experiment.day_start[experiment.day[first] + 1])
     start, stop = np.searchsorted(traces["step"], [first, ends])
-    count = np.where(2 * (stop - start) > length, stop - start, np.nan)
+    usual = length / np.median(np.diff(traces["step"]))  # samples may be further apart than steps
+    count = np.where(stop - start >= max(0.9 * np.floor(usual), 1), stop - start, np.nan)
 
     def mean(column: str) -> Floats:
         totals = np.append(0, np.cumsum(traces[column] - traces["background"]))

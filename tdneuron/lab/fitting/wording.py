@@ -62,12 +62,16 @@ def of_cohort(cohort: Any) -> str:
         f"  {'mean':<18}" + "".join(f"{table[f'{column}_r2'].mean():>13.4f}" for column in RUNGS.values())
     ]
     evidence = [
-        f"a gain in R² of {each.gain:.4f}, 95% interval {each.low:.4f} to {each.high:.4f}, one-sided p = {each.p:.2g}, "
+        f"a gain in R² of {each.gain:.4f}, 95% interval {each.low:.4f} to {each.high:.4f}, p = {each.p:.2g}, "
         f"and higher in {each.higher} of {n} animals"
         for each in cohort.tests.values()
     ]
     verdicts = _verdicts(first.theory, cohort.learning_helps, cohort.beats_history, *evidence)
     lines += _wrapped(f"Across animals, t{verdicts[0][1:]}", *verdicts[1:])
+    if not cohort.learning_helps and (helped := int(table["learning_helps"].sum())):
+        lines += _wrapped(
+            f"On its own data, learning helps in {helped} of {n} animals. More animals would tell more."
+        )
     lines += _wrapped(*(f"Subject {name}: {note}" for name, fit in cohort.fits.items() for note in fit.notes))
     if cohort.parameters:
         lines += [f"Group means, with {cohort.representation}, and 95% intervals across animals:"]
