@@ -33,6 +33,7 @@ BENCHMARKS: dict[str, tuple[Any, ...]] = {
     "stream-table-successor-400": ("streams.against_numpy", 400, True),
     "stream-hour": ("streams.hour",),
     "lab": ("lab.run",),
+    "fit-days": ("fit_days.run",),
     "fit-validity": ("fit_validity.run", 40),
     "scaling": ("features.scaling",),
     "features": ("features.run",),

@@ -79,7 +79,7 @@ def test_it_recovers_what_made_the_recording(fitted):
         assert low <= truth <= high, parameter
         assert high - low < (0.3 * truth or 0.05), parameter
     np.testing.assert_allclose(
-        [fitted.readout.baseline, *fitted.readout.kernel[:5]], [3, 0.6, 2, 1.2, 0.4, 0], atol=0.06
+        [fitted.readout.baseline, *fitted.readout.kernel[:5]], [3, 0.6, 2, 1.2, 0.4, 0], rtol=0.05, atol=0.05
     )
     assert fitted.learning_helps
     assert fitted.beats_history

@@ -146,8 +146,11 @@ def _draw_around(ax: Any, fitted: "Fit", name: str) -> None:
         ("last third", onsets[-third:], PALETTE[6]),
     ):
         rows = traces.reindex((part[:, None] + lags).ravel())
-        for column, style in (("recorded", "-"), ("held_out", ":")):
-            mean = (rows[column] - rows["background"]).groupby(np.tile(lags, len(part))).mean()
+        for column, background, style in (
+            ("recorded", "background", "-"),
+            ("held_out", "held_out_background", ":"),
+        ):
+            mean = (rows[column] - rows[background]).groupby(np.tile(lags, len(part))).mean()
             text = label if column == "recorded" else "model" if color == PALETTE[6] else None
             ax.plot(lags * experiment.step, mean, style, color=color, label=text, linewidth=1.2)
     ax.set(title=plain(f"{name:.30}"), xlabel="time from the event (s)", ylabel="mean signal")

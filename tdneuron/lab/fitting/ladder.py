@@ -8,6 +8,7 @@ To that, the history rung adds a plain description of recent rewards, and the mo
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,14 @@ from tdneuron.lab.fitting import latency, predictors
 from tdneuron.lab.fitting.observed import N_FOLDS
 from tdneuron.lab.fitting.profiles import Profiler
 from tdneuron.lab.fitting.regression import Regression
-from tdneuron.lab.fitting.search import ROUGHLY, Found, Search, cost_of, scan
-from tdneuron.lab.fitting.space import Signals, Space, layout
+from tdneuron.lab.fitting.search import ROUGHLY, Search, Trial, cost_of, scan
+from tdneuron.lab.fitting.space import Signals, layout
 from tdneuron.lab.fitting.study import Study
 from tdneuron.lab.fitting.training import Training
 
 RESAMPLINGS = 2000
+
+Place = tuple[Floats, Floats]  # a point, and the gain's terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,9 +35,10 @@ class Climbed:
 
     held_out: dict[str, Floats]
     held_out_of: dict[str, Floats]
+    background: Floats  # the baseline and the control's part, within those predictions
     support: dict[str, float]
     best: str
-    found: dict[str, Found]
+    found: dict[str, Trial]
     profiles: dict[str, list[Floats]]  # for each candidate that the recording does not rule out
     terms: list[predictors.Term]
     training: Training
@@ -61,89 +65,89 @@ def climb(study: Study, advance: Callable[[], Any]) -> Climbed:
         Training(events, [k for k in every if k != out], longest) for out in (*every, None)
     ]
 
-    def held_out(predicted: Any) -> Floats:
-        """From each fold's prediction of all the rows."""
-        return np.choose(observed.fold, list(predicted))
+    advance()
+    signals = {name: Signals(space, observed.steps, lags) for name, space in study.candidates.items()}
+    starts = {}
+    for name in signals:
+        starts[name] = _best_starts(events, trainings, name, signals[name])
+        advance()
 
     history = predictors.columns_of(list(predictors.history_terms(experiment, lags)), experiment, observed)
     rungs = {
-        "baseline_held_out": held_out(each.of_events for each in folds),
-        "no_learning_held_out": held_out(each.of_no_learning for each in folds),
-        "history_held_out": held_out(each.of_history(history) for each in folds),
+        f"{rung}held_out": np.zeros(len(observed)) for rung in ("baseline_", "no_learning_", "history_", "")
     }
-    advance()
+    held_out_of, background = {name: np.zeros(len(observed)) for name in signals}, np.zeros(len(observed))
+    of_folds: dict[str, list[Place]] = {name: [] for name in signals}
 
-    tried = {
-        name: _fit_each(events, trainings, name, space, lags, advance)
-        for name, space in study.candidates.items()
-    }
-    held_out_of = {
-        name: held_out(each.predicted(one.solution) for each, one in zip(folds, found, strict=False))
-        for name, (_, found) in tried.items()
-    }
-    shares = [_support(each.seen, [found[k] for _, found in tried.values()]) for k, each in enumerate(folds)]
-    rungs["held_out"] = np.sum(np.array(shares)[observed.fold].T * list(held_out_of.values()), axis=0)
+    def fit_each(k: int) -> dict[str, Trial]:
+        """The last training set is the whole recording, which may also start from the fits to the others."""
+        training, found = trainings[k], {}
+        for name in signals:
+            search = Search(training.seen, signals[name], ROUGHLY)
+            places = [
+                (starts[name][k], training.no_learning.gain_terms),
+                *of_folds[name] * (training is final),
+            ]
+            found[name] = search.best_from(min(filter(None, starmap(search.at, places)), key=cost_of))
+            advance()
+        return found
 
+    for k, training in enumerate(folds):
+        found, unseen = fit_each(k), ~training.rows
+        for (name, each), share in zip(found.items(), _support(training.seen, found), strict=True):
+            held_out_of[name][unseen] = training.predicted(each.solution)[unseen]
+            rungs["held_out"][unseen] += share * held_out_of[name][unseen]
+            of_folds[name].append((each.point, each.solution.gain_terms))
+        rungs["baseline_held_out"][unseen] = training.of_events[unseen]
+        rungs["no_learning_held_out"][unseen] = training.of_no_learning[unseen]
+        rungs["history_held_out"][unseen] = training.of_history(history)[unseen]
+        background[unseen] = training.background[unseen]
+        training.release()
+
+    found = fit_each(N_FOLDS)
     # What the theory explains is no noise, so the priors are weighed again without it.
-    regression = final.seen.with_priors_from(
-        min((found[-1] for _, found in tried.values()), key=cost_of).solution
+    regression = final.seen.with_priors_from(min(found.values(), key=cost_of).solution)
+    found, profiles = _profiled(
+        {name: Search(regression, each) for name, each in signals.items()}, found, of_folds
     )
-    searches = {name: Search(regression, signals) for name, (signals, _) in tried.items()}
-    best, profiles = _profiled(searches, {name: found for name, (_, found) in tried.items()})
     advance()
-    winner = min(best, key=lambda name: cost_of(best[name]))
-    support = dict(zip(best, _support(regression, list(best.values())).tolist(), strict=True))
-    return Climbed(rungs, held_out_of, support, winner, best, profiles, terms, final, tried[winner][0])
+    best = min(found, key=lambda name: cost_of(found[name]))
+    support = dict(zip(found, _support(regression, found).tolist(), strict=True))
+    return Climbed(
+        rungs, held_out_of, background, support, best, found, profiles, terms, final, signals[best]
+    )
 
 
-def _fit_each(
-    events: Regression,
-    trainings: list[Training],
-    name: str,
-    space: Space,
-    lags: range,
-    advance: Callable[[], Any],
-) -> tuple[Signals, list[Found]]:
-    """One candidate on each training set. The last is the whole recording, which may start from the others' fits."""
-    signals = Signals(space, events.observed.steps, lags)
-    targets, folds = np.column_stack([each.unexplained() for each in trainings]), events.observed.fold
+def _best_starts(events: Regression, trainings: list[Training], name: str, signals: Signals) -> Floats:
+    """A point for each training set."""
+    targets, folds = np.column_stack([each.unexplained for each in trainings]), events.observed.fold
     explained = scan(
         signals,
         [(events.rows(folds == k), targets[folds == k]) for k in range(N_FOLDS)],
-        [(each.folds, each.seen) for each in trainings],
+        [(each.folds, each.priors) for each in trainings],
     )
     if np.isinf(explained).all():
         raise DivergenceError(
             f"With {name}, the theory's signal blows up or is not a number at all {explained.shape[1]} starting "
             "points. Fix or bound its parameters where it is stable, or leave it out."
         )
-    advance()
-    found: list[Found] = []
-    for training, scores in zip(trainings, explained, strict=True):
-        search = Search(training.seen, signals, ROUGHLY)
-        starts = [search.at(space.starts()[scores.argmax()], training.no_learning.gain_terms)]
-        if training.rows.all():
-            starts += [search.at(each.point, each.solution.gain_terms) for each in found]
-        found.append(search.best_from(min(filter(None, starts), key=cost_of)))
-        advance()
-    return signals, found
+    return signals.space.starts()[explained.argmax(axis=1)]
 
 
 def _profiled(
-    searches: dict[str, Search], of_trainings: dict[str, list[Found]]
-) -> tuple[dict[str, Found], dict[str, list[Floats]]]:
+    searches: dict[str, Search], rough: dict[str, Trial], of_folds: dict[str, list[Place]]
+) -> tuple[dict[str, Trial], dict[str, list[Floats]]]:
     """Each candidate's best fit, and the profiles. These may come upon a better fit, and then start again from it."""
-
-    def again(name: str, found: Found) -> Found:
-        return searches[name].at(found.point, found.solution.gain_terms) or found
-
-    best = {name: searches[name].best_from(again(name, found[-1])) for name, found in of_trainings.items()}
+    best = {
+        name: searches[name].best_from(searches[name].at(each.point, each.solution.gain_terms) or each)
+        for name, each in rough.items()
+    }
     for attempts_left in reversed(range(3)):
         profiles, better = {}, {}
         for name in sorted(best, key=lambda name: cost_of(best[name])):
             profiler = Profiler(searches[name], min(best.values(), key=cost_of))
             if profiler.distance(best[name]) < profiler.critical:
-                others = [again(name, each) for each in of_trainings[name][:-1]]
+                others = list(filter(None, starmap(searches[name].at, of_folds[name])))
                 profiles[name] = profiler.profiles(best[name], others)
             if profiler.better and attempts_left:
                 better[name] = searches[name].best_from(profiler.better)
@@ -154,8 +158,8 @@ def _profiled(
     return best, profiles
 
 
-def _support(regression: Regression, found: list[Found]) -> Floats:
+def _support(regression: Regression, found: dict[str, Trial]) -> Floats:
     """Each one's chance of fitting best, from its squared error in each stretch: a Bayesian bootstrap."""
-    errors = np.array([regression.observed.by_stretch(each.solution.residual**2) for each in found])
+    errors = np.array([regression.observed.by_stretch(each.solution.residual**2) for each in found.values()])
     emphasis = np.random.default_rng(0).exponential(size=(errors.shape[1], RESAMPLINGS))
     return np.bincount((errors @ emphasis).argmin(axis=0), minlength=len(errors)) / RESAMPLINGS

@@ -4,7 +4,6 @@ A response that only comes later has changed its shape, and a theory with a free
 Whole steps of delay move the predictors, and a few further columns cover what is left.
 """
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,25 +27,18 @@ class Delayed(NamedTuple):
 
     delay: Integers
     sources: Integers  # the row of the predictors that each row of the recording answers to
-    regression: Regression
     response: Floats  # before the delay
     control: Floats
     solution: Solution
 
     @classmethod
     def fitted(cls, events: Regression, training: Any, delay: Integers) -> "Delayed":
-        steps, moved = events.observed.steps, events
+        steps = events.observed.steps
         sources = np.concatenate(
             [rows.start + _earlier(steps[rows], delay[rows]) for rows in events.observed.days]
         )
-        if delay.any():
-            moved = replace(
-                events, predictors=events.predictors.moved(sources), places=events.places[sources]
-            )
-        solution = moved.rows(training).solve(events.steady_gain)
-        return cls(
-            delay, sources, moved, *events.parts(events.steady_gain, None, solution.coefficients), solution
-        )
+        solution = events.moved(sources).rows(training).solve(events.steady_gain)
+        return cls(delay, sources, *events.parts(events.steady_gain, None, solution.coefficients), solution)
 
 
 def aligned(events: Regression, training: Any, undelayed: Delayed, longest: int) -> Delayed:

@@ -131,7 +131,7 @@ def columns_of(terms: Sequence[Term], experiment: Experiment, observed: Observed
             "longer step, or read fewer kinds of event: merge them with rename, or choose rows with where."
         )
     entries = sum(len(term.steps) * term.shapes.nnz for term in terms)
-    checks.fits_in_memory("The regression", 80 * entries + 1000 * len(observed), "Use a longer step.")
+    checks.fits_in_memory("The regression", 100 * entries + 2000 * len(observed), "Use a longer step.")
     row_of = np.full(len(experiment), -1)
     row_of[observed.steps] = np.arange(len(observed))
 

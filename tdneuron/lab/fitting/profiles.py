@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tdneuron.checks import Floats
-from tdneuron.lab.fitting.search import Found, Search
+from tdneuron.lab.fitting.search import Search, Trial
 from tdneuron.lab.rules import time_constants
 
 # A profile that only just reaches the 95% limit often does so by chance, so each is traced half as far again.
@@ -30,12 +30,12 @@ class Estimate(NamedTuple):
 class Profiler:
     """Traces profiles against the `best` fit of all, which may be that of another representation."""
 
-    def __init__(self, search: Search, best: Found) -> None:
+    def __init__(self, search: Search, best: Trial) -> None:
         self.search, self.best, self.observed = search, best.solution, search.regression.observed
         self.critical = self.observed.critical
-        self.better: Found | None = None  # than the best, if the profiles come upon one
+        self.better: Trial | None = None  # than the best, if the profiles come upon one
 
-    def distance(self, found: Found) -> float:
+    def distance(self, found: Trial) -> float:
         """In standard errors."""
         noise = self.observed.noise_along(found.solution.residual - self.best.residual, self.best.residual)
         excess = (found.solution.cost - self.best.cost) / max(
@@ -45,7 +45,7 @@ class Profiler:
             self.better = found
         return float(np.sqrt(max(excess, 0)))
 
-    def profiles(self, centre: Found, others: Sequence[Found]) -> list[Floats]:
+    def profiles(self, centre: Trial, others: Sequence[Trial]) -> list[Floats]:
         """For each coordinate, rows of a position and its distance. `others` may lie in other valleys."""
         changes = self.search.changes(centre, range(len(centre.point)))
         curvature, _ = self.search.regression.slopes(centre.solution, list(changes.values()))
@@ -73,7 +73,7 @@ class Profiler:
             found.append(np.array(sorted([*map(tuple, rows), *beyond])))
         return found
 
-    def _walk(self, centre: Found, k: int, ridge: Floats, reach: float) -> list[tuple[float, float]]:
+    def _walk(self, centre: Trial, k: int, ridge: Floats, reach: float) -> list[tuple[float, float]]:
         """Outwards until the fit is clearly worse, and back if that overshoots."""
         origin, clear = centre.point[k], CLEARLY * self.critical
         room = 1 - origin if ridge[k] > 0 else origin
@@ -103,7 +103,7 @@ class Profiler:
                 reach, outer_reach = inner_reach + share * (reach - inner_reach), reach
         return walked
 
-    def _fitted(self, near: Found, k: int, position: float, move: Floats) -> Found | None:
+    def _fitted(self, near: Trial, k: int, position: float, move: Floats) -> Trial | None:
         """The best fit with one coordinate at this position, starting along the valley if that is stable."""
         n, terms = len(near.point), near.solution.gain_terms
         for share in (1, 0):

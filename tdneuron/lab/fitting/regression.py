@@ -43,6 +43,10 @@ class Priors(NamedTuple):
     def gain(self) -> Floats:
         return self.noise / GAIN_SPREADS**2
 
+    def with_ridge(self, own: Floats) -> Floats:
+        # The second part outweighs rounding, where two events always go together and there is no noise.
+        return own + np.diag(self.kernel + 1e-10 * own.diagonal())
+
 
 class Sums(NamedTuple):
     """Under a `gain`, the detrended predictors' products with one another, and with detrended `targets`."""
@@ -84,6 +88,12 @@ class Regression:
         return Regression(
             self.observed.rows(chosen), self.predictors.rows(chosen), self.places[chosen], self.priors
         )
+
+    def moved(self, sources: Integers) -> "Regression":
+        """With each row of the recording answering to the predictors of its source."""
+        if np.array_equal(sources, np.arange(len(sources))):
+            return self
+        return replace(self, predictors=self.predictors.moved(sources), places=self.places[sources])
 
     def with_priors_from(self, solution: Solution) -> "Regression":
         """No kernel should far exceed the recording's own peaks. Cleaner recordings make both priors weaker."""
@@ -136,10 +146,6 @@ class Regression:
             lagged.T @ sums.targets,
         )
 
-    def with_ridge(self, own: Floats) -> Floats:
-        # The second part outweighs rounding, where two events always go together and there is no noise.
-        return own + np.diag(self.priors.kernel + 1e-10 * own.diagonal())
-
     def solve(self, gain_terms: Floats, signal: Lagged | None = None) -> Solution:
         sums = self.sums(self.gain(gain_terms), self.target[:, None])
         own, of_target = sums.own, sums.of_targets
@@ -149,7 +155,7 @@ class Regression:
                 np.block([[own, across], [across.T, of_lags]]),
                 np.vstack([of_target, of_lags_target]),
             )
-        factor = linalg.cho_factor(self.with_ridge(own).T, overwrite_a=True, check_finite=False)
+        factor = linalg.cho_factor(self.priors.with_ridge(own).T, overwrite_a=True, check_finite=False)
         coefficients = linalg.cho_solve(factor, of_target[:, 0], check_finite=False)
         response, control = self.parts(gain_terms, signal, coefficients)
         residual = self.target - self.observed.detrended(response + control)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from tdneuron.checks import Floats
-from tdneuron.lab.fitting.regression import Lagged, Regression, Solution
+from tdneuron.lab.fitting.regression import Lagged, Priors, Regression, Solution
 from tdneuron.lab.fitting.space import Signals
 
 NUDGE = 1e-5  # for slopes, in the unit cube
@@ -19,7 +19,7 @@ CLOSELY, ROUGHLY = 0.05, 0.7
 MOST_STEPS = 25
 
 
-class Found(NamedTuple):
+class Trial(NamedTuple):
     point: Floats
     solution: Solution
 
@@ -32,20 +32,20 @@ class Search:
     signals: Signals | None = None
     tolerance: float = CLOSELY
 
-    def at(self, point: Floats, gain_terms: Floats) -> Found | None:
+    def at(self, point: Floats, gain_terms: Floats) -> Trial | None:
         signal = self.signals(point) if self.signals else None
         return (
-            None if self.signals and not signal else Found(point, self.regression.solve(gain_terms, signal))
+            None if self.signals and not signal else Trial(point, self.regression.solve(gain_terms, signal))
         )
 
-    def best_from(self, start: Found, held: int | None = None, most_steps: int = MOST_STEPS) -> Found:
+    def best_from(self, start: Trial, held: int | None = None, most_steps: int = MOST_STEPS) -> Trial:
         """The nearest minimum, with the coordinate `held` left where it is."""
         free = [k for k in range(len(start.point)) if k != held]
         found, flat = self._descend(start, free, most_steps)
         strode = self._stride(found, flat)
         return found if strode is found else self._descend(strode, free, most_steps)[0]
 
-    def changes(self, found: Found, free: Sequence[int]) -> dict[int, Lagged]:
+    def changes(self, found: Trial, free: Sequence[int]) -> dict[int, Lagged]:
         """The signal's slope along each coordinate on which it has one."""
         slopes, here = {}, found.solution.signal
         for k in free:
@@ -57,7 +57,7 @@ class Search:
                 slopes[k] = Lagged(change, here.n_lags)
         return slopes
 
-    def _descend(self, found: Found, free: Sequence[int], most_steps: int) -> tuple[Found, list[int]]:
+    def _descend(self, found: Trial, free: Sequence[int], most_steps: int) -> tuple[Trial, list[int]]:
         """Levenberg and Marquardt's method, within the cube. Also gives the coordinates with no slope."""
         radius, sloped, priors = FIRST_RADIUS, list(free), self.regression.priors
         for _ in range(most_steps):
@@ -90,7 +90,7 @@ class Search:
                 break
         return found, [k for k in free if k not in sloped]
 
-    def _stride(self, found: Found, flat: Sequence[int]) -> Found:
+    def _stride(self, found: Trial, flat: Sequence[int]) -> Trial:
         """A compass search, for thresholds and whole numbers."""
         for stride in STRIDES if flat else ():
             assert self.signals
@@ -98,12 +98,12 @@ class Search:
                 point = (found.point + sign * stride * (np.arange(len(found.point)) == k)).clip(0, 1)
                 there, here = self.signals(point), found.solution.signal
                 if there and here and not np.array_equal(there.padded, here.padded):
-                    trial = Found(point, self.regression.solve(found.solution.gain_terms, there))
+                    trial = Trial(point, self.regression.solve(found.solution.gain_terms, there))
                     found = min(found, trial, key=cost_of)
         return found
 
 
-def cost_of(found: Found) -> float:
+def cost_of(found: Trial) -> float:
     return found.solution.cost
 
 
@@ -140,7 +140,7 @@ def _step(curvature: Floats, slope: Floats, point: Floats, radius: float) -> Flo
 def scan(
     signals: Signals,
     folds: Sequence[tuple[Regression, Floats]],
-    trainings: Sequence[tuple[list[int], Regression]],
+    trainings: Sequence[tuple[list[int], Priors]],
 ) -> Floats:
     """For each training set and each of the theory's starts, how much of its target that signal would explain.
 
@@ -148,11 +148,9 @@ def scan(
     """
     steady = [each.sums(np.ones(len(target)), target) for each, target in folds]
     factors, left = [], []
-    for column, (chosen, regression) in enumerate(trainings):
+    for column, (chosen, priors) in enumerate(trainings):
         factors.append(
-            linalg.cholesky(
-                regression.with_ridge(np.sum([steady[k].own for k in chosen], axis=0)), lower=True
-            )
+            linalg.cholesky(priors.with_ridge(np.sum([steady[k].own for k in chosen], axis=0)), lower=True)
         )
         of_target = np.sum([steady[k].of_targets[:, column] for k in chosen], axis=0)
         left.append(linalg.solve_triangular(factors[-1], of_target, lower=True))
@@ -163,11 +161,9 @@ def scan(
         if not (signal := signals(point)):
             continue
         sums = [each.signal_sums(known, signal) for (each, _), known in zip(folds, steady, strict=True)]
-        for column, (chosen, regression) in enumerate(trainings):
+        for column, (chosen, priors) in enumerate(trainings):
             across, own, of_targets = (np.sum([sums[k][part] for k in chosen], axis=0) for part in range(3))
             shared = linalg.solve_triangular(factors[column], across, lower=True, check_finite=False)
             new = of_targets[:, column] - shared.T @ left[column]
-            explained[column, start] = new @ np.linalg.solve(
-                regression.with_ridge(own) - shared.T @ shared, new
-            )
+            explained[column, start] = new @ np.linalg.solve(priors.with_ridge(own) - shared.T @ shared, new)
     return explained

@@ -4,15 +4,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from tdneuron.checks import Floats
 from tdneuron.circuit.neurons import PhasicNeuron
-from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.fitting import ladder
+from tdneuron.lab.fitting import ladder, tables
 from tdneuron.lab.fitting.profiles import CLEARLY, Estimate, interval, with_seconds
 from tdneuron.lab.fitting.result import Fit
 from tdneuron.lab.fitting.space import GAIN
@@ -25,8 +23,6 @@ from tdneuron.lab.theories import Theory
 from tdneuron.model import Model
 from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.running.simulation import simulate
-
-RESPONSE = 1.0  # seconds after an event
 
 
 def fit(
@@ -70,7 +66,7 @@ def fitted(study: Study, progress: bool = False) -> Fit:
     # These matrices are so narrow that BLAS's threads only get in each other's way.
     with bar, threadpool_limits(1):
         climbed = ladder.climb(study, bar.update)
-    experiment, observed, rungs = study.experiment, study.observed, climbed.held_out
+    observed, rungs = study.observed, climbed.held_out
     scores = {f"{name}_r2": observed.r2(each) for name, each in rungs.items()}
     t, beats = {}, {}
     for name in ("no_learning", "history"):
@@ -79,27 +75,18 @@ def fitted(study: Study, progress: bool = False) -> Fit:
         beats[name] = is_higher and t[name] > observed.critical
 
     space, (point, solution) = study.candidates[climbed.best], climbed.found[climbed.best]
-    response, control = climbed.training.parts(solution)
-    background = control + climbed.training.baseline(observed.signal - response - control)
     gain = climbed.training.whole.gain(solution.gain_terms)
+    traces = tables.traces(study, climbed, gain)
     sensor = solution.kernel[::-1] * gain.mean() / (abs(climbed.signals.shown(point)).max() or 1)
     values = space.values(point)
     readout = Readout(
-        baseline=background.mean(), negative_gain=values.pop(GAIN), kernel=sensor[-study.lags.start :]
+        baseline=traces["background"].mean(),
+        negative_gain=values.pop(GAIN),
+        kernel=sensor[-study.lags.start :],
     )
     theory = space.theory.at(**values)
     prediction, gap = _predicted(study, theory, readout)
 
-    day = np.array(experiment.days)[experiment.day]
-    traces = pd.DataFrame(
-        {"day": day[observed.steps], "time": experiment.time[observed.steps], "fold": observed.fold}
-        | {"recorded": observed.signal, **rungs, "fitted": background + response, "background": background}
-        | {
-            "gain": gain / gain.mean(),
-            "delay": (climbed.training.delay * experiment.step).round(9),
-            "step": observed.steps,
-        }
-    )
     rule = theory.rule if isinstance(theory, RuleTheory) else None
     return Fit(
         theory=type(rule or theory).__name__.replace("TDLambda", "TD(λ)"),
@@ -121,9 +108,9 @@ def fitted(study: Study, progress: bool = False) -> Fit:
         readout=readout,
         prediction=prediction,
         traces=traces,
-        events=_responses(prediction, traces).assign(day=day[experiment.events["step"]]),
-        kernels=_kernels(study, climbed, sensor, gain.mean()),
-        profiles=_profiles(study, climbed),
+        events=tables.events(prediction, traces),
+        kernels=tables.kernels(study, climbed, sensor, gain.mean()),
+        profiles=tables.profiles(study, climbed),
     )
 
 
@@ -169,51 +156,3 @@ def _cautions(sensor: Floats, delay: Floats, learning_helps: bool) -> Iterator[s
             "The fitted kernel is negative: the recording falls where the theory's signal rises. Unless your sensor "
             "dims with dopamine, that is evidence against the theory."
         )
-
-
-def _responses(prediction: Prediction, traces: pd.DataFrame) -> pd.DataFrame:
-    """The mean over the second after each event, above the baseline and the control. NaN if some of it is missing."""
-    experiment = prediction.experiment
-    first = experiment.events["step"].to_numpy()
-    length = units.steps_in(RESPONSE, experiment.step)
-    ends = np.minimum(first + length, experiment.day_start[experiment.day[first] + 1])
-    start, stop = np.searchsorted(traces["step"], [first, ends])
-    usual = length / np.median(np.diff(traces["step"]))  # samples may be further apart than steps
-    count = np.where(stop - start >= max(0.9 * np.floor(usual), 1), stop - start, np.nan)
-
-    def mean(column: str) -> Floats:
-        totals = np.append(0, np.cumsum(traces[column] - traces["background"]))
-        return (totals[stop] - totals[start]) / count
-
-    columns = {"response": "recorded", "held_out": "held_out", "no_learning_held_out": "no_learning_held_out"}
-    return (
-        prediction.table().drop(columns="dopamine").assign(**{new: mean(old) for new, old in columns.items()})
-    )
-
-
-def _kernels(study: Study, climbed: ladder.Climbed, sensor: Floats, gain: float) -> pd.DataFrame:
-    """At the mean gain. The theory's is for a signal of 1, and each other is for one event."""
-    whole, solution = climbed.training.whole, climbed.found[climbed.best].solution
-    widths = [term.shapes.shape[1] for term in climbed.terms]
-    own = solution.coefficients[whole.predictors.n_gained - sum(widths) : whole.predictors.n_gained]
-    curves = [("theory", study.lags.start, sensor)] + [
-        (term.name, term.first_lag, gain * (term.shapes @ values) / term.unit)
-        for term, values in zip(climbed.terms, np.split(own, np.cumsum(widths)[:-1]), strict=True)
-    ]
-    tables = (
-        pd.DataFrame(
-            {"kernel": name, "lag": (first + np.arange(len(curve))) * study.experiment.step, "value": curve}
-        )
-        for name, first, curve in curves
-    )
-    return pd.concat(tables, ignore_index=True).round({"lag": 9})
-
-
-def _profiles(study: Study, climbed: ladder.Climbed) -> pd.DataFrame:
-    rows = [
-        (candidate, name, allowed.value(position), distance)
-        for candidate, profiles in climbed.profiles.items()
-        for (name, allowed), profile in zip(study.candidates[candidate].ranges.items(), profiles, strict=True)
-        for position, distance in profile
-    ]
-    return pd.DataFrame(rows, columns=["representation", "parameter", "value", "standard_errors"])

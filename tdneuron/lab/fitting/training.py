@@ -1,6 +1,7 @@
 """The rungs that have no theory, fitted to some folds. Nothing here sees the recording in the others."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from tdneuron.checks import Floats
 from tdneuron.lab.fitting import latency
 from tdneuron.lab.fitting.baseline import Baseline
 from tdneuron.lab.fitting.regression import Regression, Solution
-from tdneuron.lab.fitting.search import Found, Search
+from tdneuron.lab.fitting.search import Search, Trial
 
 NO_POINT = np.empty(0)
 
@@ -21,25 +22,44 @@ class Training:
         observed, signal = events.observed, events.observed.signal
         self.folds, self.rows = folds, np.isin(observed.fold, folds)
         seen = events.rows(self.rows)
-        events = replace(events, priors=seen.with_priors_from(seen.solve(seen.steady_gain)).priors)
+        self.priors = seen.with_priors_from(seen.solve(events.steady_gain)).priors
+        self._events = events = replace(events, priors=self.priors)
 
         fixed = latency.Delayed.fitted(events, self.rows, np.zeros(len(observed), np.int64))
         of_events = fixed.response + fixed.control
-        self.delay, self.sources, moved, response, _, _ = latency.aligned(
+        self.delay, self.sources, self._response, _, _ = latency.aligned(
             events, self.rows, fixed, longest_delay
         )
 
-        columns = latency.columns(response[self.sources], observed)
-        self.whole = replace(moved, predictors=moved.predictors.with_gained(columns))
-        self.seen = self.whole.rows(self.rows)
-        first = _best_gain(self.seen, seen.steady_gain)
+        first = _best_gain(self.seen, events.steady_gain)
         self.seen = self.seen.with_priors_from(first)
-        self.no_learning = _best_gain(self.seen, first.gain_terms)
+        self.priors, self.no_learning = self.seen.priors, _best_gain(self.seen, first.gain_terms)
 
-        self._quick = np.add(*self.parts(self.no_learning))
+        response, control = self.parts(self.no_learning)
+        self._quick = response + control
         self.baseline = Baseline(observed, self.rows, signal - self._quick)
-        self.of_no_learning = self._quick + self.baseline(signal - self._quick)
+        self.background = control + self.baseline(signal - self._quick)
+        self.of_no_learning = self.background + response
         self.of_events = of_events + self.baseline(signal - of_events)
+
+        # What a theory's signal could still explain under this gain, before any delay. The other folds add nothing.
+        left = self.seen.gain(self.no_learning.gain_terms) * self.no_learning.residual
+        self.unexplained = observed.detrended(np.bincount(self.sources[self.rows], left, len(observed)))
+        self.release()
+
+    @cached_property
+    def whole(self) -> Regression:
+        moved, response = self._events.moved(self.sources), self._response[self.sources]
+        columns = latency.columns(response, moved.observed)
+        return replace(moved, predictors=moved.predictors.with_gained(columns), priors=self.priors)
+
+    @cached_property
+    def seen(self) -> Regression:
+        return self.whole.rows(self.rows)
+
+    def release(self) -> None:
+        """Free both regressions until they are next used. Those of all six sets would take most of a fit's memory."""
+        del self.whole, self.seen
 
     def parts(self, solution: Solution, whole: Regression | None = None) -> tuple[Floats, Floats]:
         return (whole or self.whole).parts(solution.gain_terms, solution.signal, solution.coefficients)
@@ -63,11 +83,6 @@ class Training:
         )
         return self.predicted(_best_gain(whole.rows(self.rows), self.no_learning.gain_terms), whole)
 
-    def unexplained(self) -> Floats:
-        """What a theory's signal could still explain under this gain, before any delay. The other folds add nothing."""
-        left = self.seen.gain(self.no_learning.gain_terms) * self.no_learning.residual
-        return self.whole.observed.detrended(np.bincount(self.sources[self.rows], left, len(self.rows)))
-
 
 def _best_gain(regression: Regression, start: Floats) -> Solution:
-    return Search(regression).best_from(Found(NO_POINT, regression.solve(start))).solution
+    return Search(regression).best_from(Trial(NO_POINT, regression.solve(start))).solution
