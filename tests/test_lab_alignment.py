@@ -66,7 +66,10 @@ def test_an_offset_is_refused_or_corrected_or_trusted():
     )
     assert corrected.ladder == pytest.approx(clean.ladder)
     assert "moved onto the log's clock" in corrected.notes[0]
-    assert lab.fit(experiment, late, clock="trust", **QUICKLY).held_out_r2 < 0.9 * clean.held_out_r2
+    assert (
+        lab.fit(experiment, late, clock="trust", **QUICKLY).baseline_held_out_r2
+        < 0.9 * clean.baseline_held_out_r2
+    )
 
 
 @pytest.mark.parametrize("offsets", [(0, 0.1, 0.2), (-0.3, 0, 0.3), (0.6, 0, 0)])
@@ -93,3 +96,30 @@ def test_clocks_in_other_units_are_refused(clock):
     times = np.arange(0, 700, 0.1)
     with pytest.raises(td.InputError, match="in seconds"):
         lab.fit(session(0)[0], lab.Recording(clock(times), np.sin(times)))
+
+
+def jumped(recording, size):
+    return lab.Recording(recording.time + size * (recording.time > 400), recording.signal)
+
+
+def test_a_small_jump_is_not_learning_and_a_large_one_is_named():
+    experiment, [recording] = session(0)
+    found = lab.fit(experiment, jumped(recording, 0.3), **QUICKLY)
+    assert not found.learning_helps
+    assert np.ptp(found.traces["delay"]) == pytest.approx(0.3)
+    for clock in ("check", "correct"):
+        with pytest.raises(td.InputError, match="may have jumped"):
+            lab.fit(experiment, jumped(recording, 2), clock=clock, **QUICKLY)
+
+
+def test_samples_further_apart_than_steps_are_checked_too():
+    experiment, [recording] = session(0)
+    slower = lab.Recording(recording.time[::2], recording.signal[::2])
+    assert misalignment(experiment, 0, slower, LAGS) is None
+    assert misalignment(experiment, 0, retimed(slower, 7), LAGS).offset == pytest.approx(7, abs=0.11)
+
+
+def test_a_recording_from_another_day_is_pointed_out():
+    experiment, (first, _) = session(0, days=2, trials=40)
+    notes = lab.fit(experiment, [first, first], **QUICKLY).notes
+    assert [note[:5] for note in notes if "no reliable response" in note] == ["Day 1"]

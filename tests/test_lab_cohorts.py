@@ -75,6 +75,22 @@ def test_a_cohort_that_does_not_learn_is_not_said_to():
     assert "do not show learning" in repr(found)
 
 
+def test_an_animal_that_does_not_learn_is_tested_but_not_averaged(cohort):
+    mixed = lab.CohortFit(cohort.fits | lab.fit_cohort({"e": animal(5, None)}, **QUICKLY).fits)
+    assert mixed.tests["no learning"].gain < cohort.tests["no learning"].gain
+    assert mixed.parameters == cohort.parameters
+
+
+def test_covariates_may_be_tables_for_some_days(animals):
+    experiment, recordings = animals["a"].experiment, animals["a"].recording
+    speed = pd.DataFrame({"time": recordings[1].time, "speed": np.sin(recordings[1].time ** 1.2)})
+    recordings = [None, replace(recordings[1], signal=recordings[1].signal + speed["speed"]), recordings[2]]
+    found = lab.fit_cohort(
+        {"a": lab.Animal(experiment, recordings, {"speed": [None, speed, None]})}, **QUICKLY
+    )
+    assert found.fits["a"].held_out_r2 > 0.97
+
+
 def test_one_animal_has_no_test(cohort):
     alone = lab.CohortFit({"a": cohort.fits["a"]})
     assert not alone.learning_helps
@@ -155,6 +171,8 @@ def test_a_table_as_people_type_it(sessions, text):
 def test_days_may_be_dates(sessions):
     found = sessions(HEADER + "a,2024-11-02,m/2.csv,m/r2.csv\na,2024-10-30,m/1.csv,\n")
     assert [day for day, *_ in found["a"]] == ["2024-10-30", "2024-11-02"]
+    found = sessions(HEADER + "a,2024-11-02 14:00,m/2.csv,m/r2.csv\na,2024-11-02 9:00,m/1.csv,\n")
+    assert [log for _, log, _ in found["a"]] == ["1.csv", "2.csv"]
 
 
 @pytest.mark.parametrize(
@@ -167,6 +185,8 @@ def test_days_may_be_dates(sessions):
         ("a,1,m/1.csv,m/r1.csv\nb,1,m/2.csv,", "b has no recording"),
         ("a,1,m/3.csv,m/r1.csv", "there is no file"),
         ("a,03/04/2024,m/1.csv,m/r1.csv", "as a date such as"),
+        ("a,310324,m/1.csv,m/r1.csv", "as a date such as"),
+        ("a,3.9,m/1.csv,m/r1.csv\na,3.11,m/2.csv,m/r2.csv", "Write 3.09"),
     ],
 )
 def test_a_table_that_could_be_misread_is_refused(sessions, rows, message):

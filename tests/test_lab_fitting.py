@@ -154,6 +154,13 @@ def test_every_parameter_may_be_fixed(experiment):
     td.plot.fit(found)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Unbounded(td.TraceRule):
+    cost: float = 0.1
+
+    error = "reward - cost + gamma*V_next - V_last"
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -168,7 +175,7 @@ def test_every_parameter_may_be_fixed(experiment):
         ({"clock": "fix"}, "clock must be"),
         ({"theory": td.SarsaLambda(alpha=0.1, gamma=1, lam=0)}, "values of states"),
         ({"theory": td.TDLambda(alpha=[0.1, 0.2], gamma=1, lam=0)}, "several values"),
-        ({"theory": td.AverageRewardTD(alpha=0.1, lam=0)}, "beta has no bounds"),
+        ({"theory": Unbounded(alpha=0.1, gamma=1, lam=0)}, "cost has no bounds"),
         ({"covariates": {"speed": np.ones(5)}}, "speed has shape"),
         ({"covariates": {"speed": lab.Recording([1e5, 1e5 + 1], [1, 2])}}, "same clock"),
     ],
@@ -368,3 +375,65 @@ def test_the_command(log, experiment, tmp_path):
     assert td.load(tmp_path / "fit.nc").ranges["alpha"].high == 0.5
     assert {"td_error", "value", "response"} < set(pd.read_csv(tmp_path / "event_table.csv"))
     assert (tmp_path / "fit.png").exists()
+
+
+def test_a_theory_that_says_nothing_beats_no_rung(experiment):
+    class Silent(lab.Theory):
+        def signal(self, experiment):
+            return np.zeros(len(experiment))
+
+    found = lab.fit(experiment, on_steps(experiment, blurred(experiment, "reward")), theory=Silent())
+    assert found.held_out_r2 > found.history_held_out_r2  # which only overfits
+    assert not found.learning_helps
+    assert not found.beats_history
+
+
+def test_a_theory_that_wins_only_upside_down_does_not_help(experiment):
+    dopamine = recorded(experiment, lab.CSC())
+    fixed = 6 * (blurred(experiment, "reward") + blurred(experiment, "tone") + blurred(experiment, "light"))
+    signal = fixed[experiment.step_at(dopamine.time)] - dopamine.signal
+    found = fit(experiment, lab.Recording(dopamine.time, signal), fixed=ALPHA_ALONE)
+    assert found.learning_t > 4
+    assert (found.is_contrary, found.learning_helps) == (True, False)
+    assert "upside down" in found.notes[0]
+
+
+def test_a_response_to_the_first_lick_is_not_learning_when_that_comes_sooner():
+    rng = np.random.default_rng(0)
+    drops = 5 + np.cumsum(rng.uniform(6, 12, 80))
+    firsts = drops + (0.2 + np.exp(-drops / 250)) * rng.lognormal(0, 0.3, 80)
+    licks = np.concatenate([first + 0.15 * np.arange(rng.integers(5, 15)) for first in firsts])
+    events = lab.Events(np.append(drops, licks), ["reward"] * 80 + ["lick"] * len(licks))
+    experiment = lab.Experiment(events, reward="reward", step=STEP)
+    signal = np.convolve(np.bincount(experiment.step_at(firsts), minlength=len(experiment)), KERNEL, "same")
+    found = fit(experiment, on_steps(experiment, signal))
+    assert not found.learning_helps
+    assert found.baseline_held_out_r2 > 1 - 1.15 * 0.05**2 / signal.var()
+
+
+def test_a_sensor_that_slows_from_day_to_day_is_not_learning():
+    rng = np.random.default_rng(0)
+    experiment = photometry.experiment_of([photometry.session(rng, 40, licks=False) for _ in range(3)])
+    train, recordings = np.bincount(experiment.events["step"], minlength=len(experiment)), []
+    for day, decay in enumerate((0.4, 0.5, 0.6)):
+        signal = lab.Readout(rise=0.1, decay=decay)(train[experiment.day == day], 0.1)
+        times = experiment.time[experiment.day == day] + 0.05
+        recordings.append(lab.Recording(times, signal + 0.1 * rng.normal(size=len(times))))
+    assert not fit(experiment, recordings).learning_helps
+
+
+def test_a_sensor_that_outlasts_the_kernel_is_recovered(experiment):
+    rule = lab.rule_in_seconds(STEP, TRUTH["alpha"], TRUTH["horizon"], TRUTH["trace"])
+    readout = lab.Readout(negative_gain=TRUTH["negative_gain"], rise=0.2, decay=2)
+    signal = lab.predict(experiment, rule, lab.CSC(), readout=readout).signals["dopamine"].values
+    found = fit(experiment, on_steps(experiment, signal, 0.02))
+    assert found.parameters["negative_gain"].value == pytest.approx(0.5, abs=0.04)
+    np.testing.assert_allclose(found.readout.kernel[:50], readout.weights(STEP)[:50], atol=0.05)
+
+
+def test_a_rule_whose_parameter_is_only_positive_needs_no_bounds(experiment):
+    rule = td.AsymmetricTD(alpha=TRUTH["alpha"], gamma=0.95, lam=0.8, negative_rate=0.3)
+    fixed = {"gamma": 0.95, "lam": 0.8, "initial_weight": 0}
+    start = td.AsymmetricTD(alpha=0.5, gamma=1, lam=0)
+    found = fit(experiment, recorded(experiment, lab.CSC(), rule=rule), theory=start, fixed=fixed)
+    assert found.rule.negative_rate == pytest.approx(0.3, rel=0.15)

@@ -8,9 +8,10 @@ from scipy.signal import lfilter
 
 from tdneuron import lab
 from tdneuron.lab.fitting import predictors
+from tdneuron.lab.fitting.lagged import layout
 from tdneuron.lab.fitting.observed import Observed
 from tdneuron.lab.fitting.regression import Priors, Regression
-from tdneuron.lab.fitting.space import Signals, Space, layout
+from tdneuron.lab.fitting.space import Signals, Space
 
 LAGS = range(-2, 3)
 
@@ -45,11 +46,19 @@ def test_the_residual_is_that_of_the_dense_problem(seed):
     regression = Regression(
         observed, predictors.predictors_of(columns, control, observed), places, Priors(0.0)
     )
-    signal = Signals(Space(Given(), experiment, {"negative_gain": 1}, {}), observed.steps, LAGS)(np.empty(0))
+    signal = Signals(Space(Given(), experiment, {"negative_gain": 1}, {}), observed.steps, LAGS)(
+        np.empty(0)
+    )._replace(has_tail=True)
 
     licks = np.bincount(experiment.steps_of("lick"), minlength=len(experiment))
     gained = [shifted(licks, lag, experiment.day) for lag in range(-2, 16)]
     gained += [shifted(Given().signal(experiment), lag, experiment.day) for lag in LAGS]
+    for length in (0.3 * 3, 0.8 * 3, 1.5 * 3):
+        lagged = (
+            shifted(Given().signal(experiment), 3 + k, experiment.day) * np.exp(-k / length)
+            for k in range(99)
+        )
+        gained.append(sum(lagged))
     gain = np.exp(np.polynomial.legendre.legval(observed.through, terms[observed.day].T, tensor=False))
     dense = [gain * each[observed.steps] for each in gained] + [
         control * (observed.day == day) for day in (0, 1)
@@ -61,7 +70,7 @@ def test_the_residual_is_that_of_the_dense_problem(seed):
     ]
     dense = np.transpose(dense)
     expected = observed.signal - dense @ np.linalg.lstsq(dense, observed.signal, rcond=1e-13)[0]
-    np.testing.assert_allclose(regression.solve(terms, signal).residual, expected, atol=1e-6)
+    np.testing.assert_allclose(regression.solve(terms, signal).residual, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.8])

@@ -36,7 +36,7 @@ class Theory(ABC):
         return {name: value for name, value in given.items() if _is_number(value)}
 
     def ranges(self, experiment: Experiment) -> dict[str, Range]:
-        """Of the parameters that are bounded on both sides."""
+        """Of the parameters that are declared with bounds."""
         return declared_ranges(self)
 
     def aliases(self, experiment: Experiment) -> Mapping[str, tuple[str, Callable[[float], float]]]:
@@ -65,12 +65,16 @@ def on_steps(theory: Theory, experiment: Experiment) -> Floats:
 
 
 def declared_ranges(declaring: Any) -> dict[str, Range]:
-    limits = {each.name: each.metadata.get("limits") for each in fields(declaring) if each.init}
-    return {
-        name: Range.between(*each)
-        for name, each in limits.items()
-        if each and math.isfinite(each[1] - each[0]) and _is_number(getattr(declaring, name))
-    }
+    """A parameter that need only be positive is searched a hundredfold either way from its given value."""
+    ranges = {}
+    for each in fields(declaring):
+        if each.init and "limits" in each.metadata and _is_number(given := getattr(declaring, each.name)):
+            low, high, whole = each.metadata["limits"]
+            if math.isfinite(high - low):
+                ranges[each.name] = Range.between(low, high, whole)
+            elif 0 <= low < given and not whole:
+                ranges[each.name] = Range.between(max(low, given / 100), given * 100)
+    return ranges
 
 
 def _is_number(value: Any) -> bool:

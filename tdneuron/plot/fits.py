@@ -9,6 +9,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodF
 
 from tdneuron import lab
 from tdneuron.errors import InputError
+from tdneuron.lab.fitting.observed import are_neighbours
 from tdneuron.plot.style import PALETTE, band, mosaic, plain
 
 if TYPE_CHECKING:
@@ -54,17 +55,19 @@ def _animal(fitted: "Fit") -> Figure:
     traces = fitted.traces
     middle = traces.iloc[len(traces) // 2]
     shown = traces[(traces["day"] == middle["day"]) & (abs(traces["time"] - middle["time"]) < 30)]
-    for column in ("recorded", "held_out"):
-        axes["trace"].plot(shown["time"], shown[column], linewidth=0.8, **LOOKS[column])
+    gaps = np.flatnonzero(~are_neighbours(shown["step"].to_numpy())) + 1 if len(shown) > 1 else []
+    for column in LOOKS:
+        line = np.insert(shown[["time", column]].to_numpy(), gaps, np.nan, axis=0)
+        axes["trace"].plot(*line.T, linewidth=0.8, **LOOKS[column])
+    axes["trace"].legend(frameon=False, fontsize="x-small", loc="upper center", ncols=3, columnspacing=1)
+    axes["trace"].margins(y=0.15)
     axes["trace"].set(xlabel="time (s)", ylabel="signal", title="The middle minute")
 
     for name in names:
         _draw_around(axes["around", name], fitted, name)
         _draw_course(axes["course", name], [fitted], name)
-    axes["course", names[0]].legend(
-        frameon=False, fontsize="x-small", loc="upper center", ncols=3, columnspacing=1
-    )
-    axes["around", names[0]].legend(frameon=False, fontsize="x-small")
+    if names:
+        axes["around", names[0]].legend(frameon=False, fontsize="x-small")
     for name in parameters:
         _draw_profile(axes["profile", name], fitted, name)
     if parameters:
@@ -114,11 +117,15 @@ def _cohort(cohort: "CohortFit") -> Figure:
     for name in parameters:
         ax, estimate = axes["value", name], cohort.parameters[name]
         label, scale, shown = _axis_of(fits[0], name)
-        ax.scatter(places, shown(cohort.values[name]), c=colors)
-        _draw_mean(ax, 0, *shown(estimate[:3]))
+        faces = [color if each.learning_helps else "none" for color, each in zip(colors, fits, strict=True)]
+        ax.scatter(places, shown(cohort.values[name]), facecolors=faces, edgecolors=colors)
+        if cohort.learning_helps and len(cohort.learners) > 1:
+            _draw_mean(ax, 0, *shown(estimate[:3]))
         ax.set(yscale=scale, ylabel=label, xticks=[], xlim=(-0.5, 0.5))
         _label_logs(ax.yaxis)
         ax.set_title(_determined(estimate), fontsize="medium")
+    if parameters and len(cohort.learners) < len(fits):
+        axes["value", parameters[0]].set_xlabel("hollow: no learning shown", fontsize="small")
     return figure
 
 
@@ -169,8 +176,16 @@ def _draw_course(ax: Any, fits: list["Fit"], name: str) -> None:
         elif len(fits) == 1:
             ax.errorbar(x, means[0], grouped[0][column].sem(), fmt="o", markersize=3, **look)
         else:
-            band(ax, x, means, marker="o", markersize=3, linestyle="", **look)
-    ax.margins(y=0.25)  # room for the legend
+            band(
+                ax,
+                x,
+                means,
+                marker="o",
+                markersize=3,
+                linestyle="",
+                **look | {"label": "recording, ± s.e. across animals"},
+            )
+    ax.margins(y=0.15)
     xlabel = "recorded events, in order" if len(fits) == 1 else "through each animal's recorded events (%)"
     ax.set(title=plain(f"{name:.20}, across learning"), xlabel=xlabel, ylabel="mean in the first second")
 

@@ -5,6 +5,7 @@ the power in the event-triggered means of the signal, once that is whitened so t
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from tdneuron.checks import Floats, Integers
 from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.fitting.observed import FEWEST_STEPS, binned
+from tdneuron.lab.fitting.observed import FEWEST_STEPS, are_neighbours, binned
+from tdneuron.lab.fitting.predictors import first_after_reward
 from tdneuron.lab.recordings import Recording
 
 FEWEST_EVENTS, MOST_EVENTS, MOST_KINDS = 5, 200, 6
@@ -26,6 +28,7 @@ RESPONSE = 1.0  # seconds over which power is summed
 LARGEST_OFFSET, LARGEST_OFFSET_WITH_DRIFT = 1800.0, 30.0
 LARGEST_DRIFT, MOST_DRIFTS = 0.03, 150  # on either side
 LEAST_DRIFT = 0.5  # seconds in a day; the ladder itself allows for less
+PARTS = 3  # of a day, which are also checked on their own
 CLEAR = 10  # standard deviations of the power at other offsets
 OFFSET_GAIN, DRIFT_GAIN = 2.0, 1.3  # how many times the power must grow
 
@@ -77,7 +80,9 @@ def check_overlap(experiment: Experiment, day: int, recording: Recording) -> Non
     )
 
 
-def misalignment(experiment: Experiment, day: int, recording: Recording, lags: range) -> Misalignment | None:
+def misalignment(
+    experiment: Experiment, day: int, recording: Recording, lags: range, most_drifts: int = MOST_DRIFTS
+) -> Misalignment | None:
     """None if responses start in the first half of a kernel with these `lags` all day, or if there are none to see."""
     step, (first, end) = experiment.step, experiment.day_start[day : day + 2]
     steps, signal = binned(experiment, day, recording.time, recording.signal)
@@ -111,12 +116,12 @@ def misalignment(experiment: Experiment, day: int, recording: Recording, lags: r
         return max((summed(power(each, near)).max() - usual, each) for each in drifts)
 
     spacing = max(0.5 * width, 1) / length
-    count = min(int(LARGEST_DRIFT / spacing), MOST_DRIFTS)
+    count = min(int(LARGEST_DRIFT / spacing), most_drifts)
     coarse = best_of(spacing * np.arange(-count, count + 1))[1]
     drifting, drift = best_of(
         np.clip(coarse + spacing * np.linspace(-1, 1, 21), -LARGEST_DRIFT, LARGEST_DRIFT)
     )
-    is_far = abs(drift) * length * step >= LEAST_DRIFT
+    is_far = count and abs(drift) * length >= max(LEAST_DRIFT / step, 3)
     if is_far and drifting > max(
         DRIFT_GAIN * (steady.max() - usual), steady.max() - usual + clear / 2, clear
     ):
@@ -136,11 +141,28 @@ def misalignment(experiment: Experiment, day: int, recording: Recording, lags: r
     return Misalignment(float(onset * step), float(drift), float(experiment.time[first]))
 
 
+def check_throughout(experiment: Experiment, day: int, recording: Recording, lags: range) -> None:
+    """A clock that jumps can be right for most of a day, and no one correction mends it."""
+    edges = np.linspace(recording.time.min(), recording.time.max(), PARTS + 1)
+    for start, stop in pairwise(edges):
+        kept = (start <= recording.time) & (recording.time <= stop)
+        if kept.sum() < FEWEST_STEPS:
+            continue
+        if found := misalignment(
+            experiment, day, Recording(recording.time[kept], recording.signal[kept]), lags, 0
+        ):
+            raise InputError(
+                f"{experiment.on_day(day)}The clocks seem not to match from {start:.0f} to {stop:.0f} s, where "
+                f"{found}. One may have jumped, as when frames are dropped. Mend its times, or cut the recording. If "
+                'the clocks are right, pass clock="trust" or --clock trust.'
+            )
+
+
 def _whitened(steps: Integers, signal: Floats, length: int, step: float) -> NDArray[np.float32]:
     """What the last step does not predict, in standard deviations. Gaps are 0, and artefacts are clipped."""
     quick = signal - ndimage.uniform_filter1d(signal, max(units.steps_in(10, step), 10), mode="nearest")
     memory = quick[1:] @ quick[:-1] / (quick @ quick or 1)
-    news = (quick[1:] - memory * quick[:-1]) * (np.diff(steps) == 1)
+    news = (quick[1:] - memory * quick[:-1]) * are_neighbours(steps)
     whitened = np.zeros(length, np.float32)
     whitened[steps[1:]] = np.clip(news / (news.std() or 1), -5, 5)
     return whitened
@@ -154,5 +176,9 @@ def _trains(experiment: Experiment, day: int) -> list[Floats]:
     )
     counts = events["event"].value_counts()
     names = sorted(counts.index, key=lambda name: name not in experiment.stimuli)[:MOST_KINDS]
-    times = (events["time"][events["event"] == name].to_numpy() for name in names)
+    times = [events["time"][events["event"] == name].to_numpy() for name in names]
+    for name in [name for name in names if name not in experiment.stimuli]:
+        own = events[events["event"] == name].drop_duplicates("step").set_index("step")["time"]
+        if len(firsts := first_after_reward(experiment, own.index.to_numpy(), day)):
+            times.append(own[firsts].to_numpy())
     return [(each[:: -(-len(each) // MOST_EVENTS)] - start) / experiment.step + 1e-4 for each in times]

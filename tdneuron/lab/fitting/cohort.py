@@ -48,6 +48,8 @@ def fit_cohort(
         raise InputError(
             f"The animals have steps of {min(steps):g} and {max(steps):g} s. To compare them, use one."
         )
+    if "covariates" in options:
+        raise InputError("Each animal has its own covariates. Give them to read_sessions, or to each Animal.")
     procedure, studies = Procedure(representations=representations, **options), {}
     for name, animal in animals.items():
         with about(name):

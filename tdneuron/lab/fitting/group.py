@@ -52,11 +52,12 @@ class CohortFit:
 
     @property
     def learning_helps(self) -> bool:
-        return self.tests["no learning"].low > 0
+        contrary = np.mean([fit.is_contrary for fit in self.fits.values()])
+        return bool(self.tests["no learning"].low > 0 and contrary < 0.5)
 
     @property
     def beats_history(self) -> bool:
-        return self.tests["history"].low > 0
+        return self.learning_helps and self.tests["history"].low > 0
 
     @cached_property
     def representation(self) -> str:
@@ -72,6 +73,11 @@ class CohortFit:
             [fit.values_of[self.representation] for fit in self.fits.values()], list(self.fits)
         )
 
+    @property
+    def learners(self) -> list[str]:
+        """The animals whose parameters are averaged. Where learning does not help, they are only noise."""
+        return [name for name, fit in self.fits.items() if fit.learning_helps]
+
     @cached_property
     def ranges(self) -> dict[str, Range]:
         """Wide enough for every animal."""
@@ -83,12 +89,12 @@ class CohortFit:
 
     @cached_property
     def parameters(self) -> dict[str, Estimate]:
-        """Means across animals on each parameter's scale, so geometric for α, with Student's intervals."""
-        estimates = {}
+        """Means across `learners` on each parameter's scale, so geometric for α, with Student's intervals."""
+        estimates, is_known = {}, self.learning_helps and len(self.learners) > 1
         for name, allowed in self.ranges.items():
-            values = self.values[name].to_numpy()
+            values = self.values[name][self.learners or slice(None)].to_numpy()
             mean, _, reach = mean_across(allowed.position(values))
-            low, high = (mean - reach, mean + reach) if self.learning_helps else (0.0, 1.0)
+            low, high = (mean - reach, mean + reach) if is_known else (0.0, 1.0)
             ends = allowed.value(low), allowed.value(high)
             is_inside = np.isin(values, [allowed.low, allowed.high]).mean() <= MOST_AT_THE_EDGE
             estimates[name] = Estimate(

@@ -2,12 +2,13 @@
 
     recording = slow baseline + control + slow gain × (Σ kernel ∗ event + kernel ∗ the theory's signal)
 
-The events rung has the kernels of events and covariates. The no-learning rung adds the gain and `latency`.
-To that, the history rung adds a plain description of recent rewards, and the model's rung adds the theory's signal.
+The events rung has the kernels of events and covariates. The no-learning rung adds the gain, and what
+`latency.py` and `sensor.py` allow for. To that, the history rung adds a plain description of recent rewards, and the
+model's rung adds the theory's signal.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import Any
 
@@ -15,12 +16,13 @@ import numpy as np
 
 from tdneuron.checks import Floats
 from tdneuron.errors import DivergenceError
-from tdneuron.lab.fitting import latency, predictors
+from tdneuron.lab.fitting import predictors
+from tdneuron.lab.fitting.lagged import layout
 from tdneuron.lab.fitting.observed import N_FOLDS
 from tdneuron.lab.fitting.profiles import Profiler
 from tdneuron.lab.fitting.regression import Regression
-from tdneuron.lab.fitting.search import ROUGHLY, Search, Trial, cost_of, scan
-from tdneuron.lab.fitting.space import Signals, layout
+from tdneuron.lab.fitting.search import CLOSELY, ROUGHLY, Search, Trial, cost_of, scan
+from tdneuron.lab.fitting.space import Signals
 from tdneuron.lab.fitting.study import Study
 from tdneuron.lab.fitting.training import Training
 
@@ -54,15 +56,15 @@ def climb(study: Study, advance: Callable[[], Any]) -> Climbed:
     experiment, observed, lags = study.experiment, study.observed, study.lags
     terms = [
         *predictors.event_terms(experiment, lags),
-        *predictors.covariate_terms(study.covariates, observed, lags),
+        *predictors.covariate_terms(study.covariates, experiment, observed, lags),
     ]
     columns = predictors.predictors_of(
         predictors.columns_of(terms, experiment, observed), study.control, observed
     )
     events = Regression(observed, columns, layout(experiment, observed.steps, lags)[observed.steps])
-    every, longest = list(range(N_FOLDS)), latency.longest_delay(experiment)
+    every = list(range(N_FOLDS))
     *folds, final = trainings = [
-        Training(events, [k for k in every if k != out], longest) for out in (*every, None)
+        Training(events, [k for k in every if k != out], experiment) for out in (*every, None)
     ]
 
     advance()
@@ -79,21 +81,26 @@ def climb(study: Study, advance: Callable[[], Any]) -> Climbed:
     held_out_of, background = {name: np.zeros(len(observed)) for name in signals}, np.zeros(len(observed))
     of_folds: dict[str, list[Place]] = {name: [] for name in signals}
 
-    def fit_each(k: int) -> dict[str, Trial]:
+    def fit_each(k: int) -> tuple[dict[str, Search], dict[str, Trial]]:
         """The last training set is the whole recording, which may also start from the fits to the others."""
         training, found = trainings[k], {}
-        for name in signals:
-            search = Search(training.seen, signals[name], ROUGHLY)
+        searches = {name: Search(training.seen, signals[name], ROUGHLY) for name in signals}
+        for name, search in searches.items():
             places = [
                 (starts[name][k], training.no_learning.gain_terms),
                 *of_folds[name] * (training is final),
             ]
             found[name] = search.best_from(min(filter(None, starmap(search.at, places)), key=cost_of))
             advance()
-        return found
+        best = min(found, key=lambda name: cost_of(found[name]))
+        return (
+            _again(searches, found, has_tail=True)
+            if searches[best].needs_tail(found[best])
+            else (searches, found)
+        )
 
     for k, training in enumerate(folds):
-        found, unseen = fit_each(k), ~training.rows
+        (_, found), unseen = fit_each(k), ~training.rows
         for (name, each), share in zip(found.items(), _support(training.seen, found), strict=True):
             held_out_of[name][unseen] = training.predicted(each.solution)[unseen]
             rungs["held_out"][unseen] += share * held_out_of[name][unseen]
@@ -104,12 +111,10 @@ def climb(study: Study, advance: Callable[[], Any]) -> Climbed:
         background[unseen] = training.background[unseen]
         training.release()
 
-    found = fit_each(N_FOLDS)
+    searches, found = fit_each(N_FOLDS)
     # What the theory explains is no noise, so the priors are weighed again without it.
     regression = final.seen.with_priors_from(min(found.values(), key=cost_of).solution)
-    found, profiles = _profiled(
-        {name: Search(regression, each) for name, each in signals.items()}, found, of_folds
-    )
+    found, profiles = _profiled(*_again(searches, found, regression=regression, tolerance=CLOSELY), of_folds)
     advance()
     best = min(found, key=lambda name: cost_of(found[name]))
     support = dict(zip(found, _support(regression, found).tolist(), strict=True))
@@ -129,19 +134,26 @@ def _best_starts(events: Regression, trainings: list[Training], name: str, signa
     if np.isinf(explained).all():
         raise DivergenceError(
             f"With {name}, the theory's signal blows up or is not a number at all {explained.shape[1]} starting "
-            "points. Fix or bound its parameters where it is stable, or leave it out."
+            "points. It must give 0, not NaN, where nothing happens. If it is unstable, fix or bound its parameters."
         )
     return signals.space.starts()[explained.argmax(axis=1)]
 
 
+def _again(
+    searches: dict[str, Search], found: dict[str, Trial], **changes: Any
+) -> tuple[dict[str, Search], dict[str, Trial]]:
+    """Each search with these changes, and its fit from where the last one ended."""
+    changed = {name: replace(each, **changes) for name, each in searches.items()}
+    starts = {
+        name: changed[name].at(each.point, each.solution.gain_terms) or each for name, each in found.items()
+    }
+    return changed, {name: changed[name].best_from(each) for name, each in starts.items()}
+
+
 def _profiled(
-    searches: dict[str, Search], rough: dict[str, Trial], of_folds: dict[str, list[Place]]
+    searches: dict[str, Search], best: dict[str, Trial], of_folds: dict[str, list[Place]]
 ) -> tuple[dict[str, Trial], dict[str, list[Floats]]]:
     """Each candidate's best fit, and the profiles. These may come upon a better fit, and then start again from it."""
-    best = {
-        name: searches[name].best_from(searches[name].at(each.point, each.solution.gain_terms) or each)
-        for name, each in rough.items()
-    }
     for attempts_left in reversed(range(3)):
         profiles, better = {}, {}
         for name in sorted(best, key=lambda name: cost_of(best[name])):

@@ -17,7 +17,7 @@ from tdneuron.checks import Floats, Integers
 from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.recordings import Recording
+from tdneuron.lab.recordings import GAP, Recording
 
 N_FOLDS, BLOCK = 5, 60.0
 STRETCHES_IN_A_BLOCK, TREND_TERMS = 4, 3
@@ -154,6 +154,11 @@ def binned(experiment: Experiment, day: int, times: Floats, values: Floats) -> t
     counts, sums = np.bincount(steps[kept]), np.bincount(steps[kept], values[kept])
     held = np.flatnonzero(counts)
     return held + experiment.day_start[day], sums[held] / counts[held]
+
+
+def are_neighbours(steps: Integers) -> Any:
+    """For each but the first, whether no gap parts it from the last. Samples may be further apart than steps."""
+    return np.diff(steps) <= GAP * np.median(np.diff(steps))
 
 
 def runs_of(labels: Integers) -> list[slice]:

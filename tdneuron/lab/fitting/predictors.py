@@ -14,7 +14,7 @@ from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.fitting.observed import Observed, side_by_side
-from tdneuron.lab.waits import longest_wait
+from tdneuron.lab.waits import following, longest_wait
 
 LEAD, EVENT_SECONDS = 0.5, 4.0  # before and after each event
 TAIL = (
@@ -88,6 +88,8 @@ def event_terms(experiment: Experiment, lags: range) -> Iterator[Term]:
                 yield Term(label, sizes.index.to_numpy(), heights, lags.start, shapes)
         else:
             yield _plain(name, steps, 1.0, range(lags.start, usual))
+            if len(firsts := first_after_reward(experiment, steps)):
+                yield _plain(f"first {name} after a reward", firsts, 1.0, range(lags.start, usual))
         if len(durations) and np.ptp(durations) > LEAD:
             ends = steps[rows["duration"].notna()] + units.step_at(durations, step)
             yield _plain(f"end of {name}", ends.clip(max=len(experiment) - 1), 1.0, lags)
@@ -97,12 +99,15 @@ def event_terms(experiment: Experiment, lags: range) -> Iterator[Term]:
             yield _plain(f"perturbation {k + 1}", opens[opens >= 0], 1.0, range(lags.start, usual))
 
 
-def covariate_terms(covariates: Mapping[str, Floats], observed: Observed, lags: range) -> Iterator[Term]:
-    """Each has a value in each step, or NaN. Where it has none, a kernel for its absence stands in."""
+def covariate_terms(
+    covariates: Mapping[str, Floats], experiment: Experiment, observed: Observed, lags: range
+) -> Iterator[Term]:
+    """Each has a value in each step, or NaN. In the gaps of a day that has some, a kernel for its absence stands in."""
     for name, values in covariates.items():
+        means = pd.Series(values).groupby(experiment.day).transform("mean").to_numpy()
         present = np.flatnonzero(~np.isnan(values))
-        yield _graded(name, present, values[present], lags)
-        if len(absent := observed.steps[np.isnan(values[observed.steps])]):
+        yield _graded(name, present, (values - means)[present], lags)
+        if len(absent := observed.steps[(np.isnan(values) & ~np.isnan(means))[observed.steps]]):
             yield _plain(f"{name} missing", absent, 1.0, lags)
 
 
@@ -162,6 +167,15 @@ def predictors_of(gained: sparse.csr_array, control: Floats, observed: Observed)
     scales = np.array([quick[day].max() for day in observed.days])
     levels = np.divide(levels, scales[observed.day], out=0 * levels, where=scales[observed.day] > 0)
     return Predictors(_joined([gained, side_by_side(levels[:, None], observed.day)]), gained.shape[1])
+
+
+def first_after_reward(experiment: Experiment, steps: Integers, day: int | None = None) -> Integers:
+    """For a frequent action such as a lick, those that may mark consumption. Its delay shortens with practice."""
+    paid = np.flatnonzero(experiment.reward * (day is None or experiment.day == day))
+    firsts = following(steps, paid - 1, len(experiment))
+    is_found = firsts < experiment.day_start[experiment.day[paid] + 1]
+    is_its_own_event = len(steps) > 2 * len(paid) > 0 and np.mean(firsts <= paid) < 0.9
+    return np.unique(firsts[is_found & is_its_own_event])
 
 
 def _plain(name: str, steps: Integers, heights: Any, lags: range) -> Term:

@@ -8,29 +8,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg
 
 from tdneuron.checks import Floats, Integers
 from tdneuron.lab.fitting import products
+from tdneuron.lab.fitting.lagged import Lagged
 from tdneuron.lab.fitting.observed import TREND_TERMS, Observed
 from tdneuron.lab.fitting.predictors import Predictors
 
 # Each day's log gain is a Legendre series. These priors keep it slow, unless the recording is clean enough to say more.
 GAIN_SPREADS = np.array([2.0, 0.5, 0.15, 0.05, 0.02])
-
-
-class Lagged(NamedTuple):
-    """A theory's signal, as a row of lags for each observed step. The latest lag comes first."""
-
-    padded: Floats  # with zeros between days, so that none reaches into the next
-    n_lags: int
-
-    def rows(self, places: Integers) -> Floats:
-        return sliding_window_view(self.padded, self.n_lags)[places]
-
-    def blurred(self, kernel: Floats, places: Integers) -> Any:
-        return np.correlate(self.padded, kernel)[places]
 
 
 class Priors(NamedTuple):
@@ -74,7 +61,7 @@ class Solution:
 
     @property
     def kernel(self) -> Floats:
-        return self.coefficients[-self.signal.n_lags :] if self.signal else np.empty(0)
+        return self.coefficients[-self.signal.width :] if self.signal else np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,15 @@
 """Finding a theory's best parameters and the best gain together. The kernels are solved for at each point."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from tdneuron.checks import Floats
-from tdneuron.lab.fitting.regression import Lagged, Priors, Regression, Solution
+from tdneuron.lab.fitting.lagged import Lagged
+from tdneuron.lab.fitting.regression import Priors, Regression, Solution
 from tdneuron.lab.fitting.space import Signals
 
 NUDGE = 1e-5  # for slopes, in the unit cube
@@ -17,6 +18,7 @@ FIRST_RADIUS, GAIN_WEIGHT = 0.2, 0.1  # of the region in which a step is trusted
 # What is left to gain when a search stops, in variances of the noise. A standard error is worth 1.
 CLOSELY, ROUGHLY = 0.05, 0.7
 MOST_STEPS = 25
+TAIL_WORTH = 11  # variances of the noise, which its three values gain by chance once in a hundred
 
 
 class Trial(NamedTuple):
@@ -31,9 +33,10 @@ class Search:
     regression: Regression
     signals: Signals | None = None
     tolerance: float = CLOSELY
+    has_tail: bool = False
 
     def at(self, point: Floats, gain_terms: Floats) -> Trial | None:
-        signal = self.signals(point) if self.signals else None
+        signal = self._signal(point)
         return (
             None if self.signals and not signal else Trial(point, self.regression.solve(gain_terms, signal))
         )
@@ -49,13 +52,23 @@ class Search:
         """The signal's slope along each coordinate on which it has one."""
         slopes, here = {}, found.solution.signal
         for k in free:
-            assert self.signals
             assert here
             nudge = NUDGE if found.point[k] < 0.5 else -NUDGE
-            there = self.signals(found.point + nudge * (np.arange(len(found.point)) == k))
+            there = self._signal(found.point + nudge * (np.arange(len(found.point)) == k))
             if there and abs(change := (there.padded - here.padded) / nudge).max() > 1e-7:
-                slopes[k] = Lagged(change, here.n_lags)
+                slopes[k] = here._replace(padded=change)
         return slopes
+
+    def needs_tail(self, found: Trial) -> bool:
+        """Whether the response clearly outlasts the kernel. A tail that is not needed would fit slow noise."""
+        longer = replace(self, has_tail=True).at(found.point, found.solution.gain_terms) or found
+        residual = longer.solution.residual
+        noise = self.regression.observed.noise_along(found.solution.residual - residual, residual)
+        return cost_of(found) - cost_of(longer) > TAIL_WORTH * noise
+
+    def _signal(self, point: Floats) -> Lagged | None:
+        signal = self.signals(point) if self.signals else None
+        return signal and signal._replace(has_tail=self.has_tail)
 
     def _descend(self, found: Trial, free: Sequence[int], most_steps: int) -> tuple[Trial, list[int]]:
         """Levenberg and Marquardt's method, within the cube. Also gives the coordinates with no slope."""
@@ -93,10 +106,9 @@ class Search:
     def _stride(self, found: Trial, flat: Sequence[int]) -> Trial:
         """A compass search, for thresholds and whole numbers."""
         for stride in STRIDES if flat else ():
-            assert self.signals
             for k, sign in ((k, sign) for k in flat for sign in (1, -1)):
                 point = (found.point + sign * stride * (np.arange(len(found.point)) == k)).clip(0, 1)
-                there, here = self.signals(point), found.solution.signal
+                there, here = self._signal(point), found.solution.signal
                 if there and here and not np.array_equal(there.padded, here.padded):
                     trial = Trial(point, self.regression.solve(found.solution.gain_terms, there))
                     found = min(found, trial, key=cost_of)

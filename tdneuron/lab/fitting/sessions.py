@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from datetime import date
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from tdneuron import checks
 from tdneuron.errors import InputError
@@ -118,18 +118,27 @@ def listed_sessions(source: Any) -> dict[str, list[Session]]:
 
 
 def _days(table: Sheet, cells: Any) -> list[Any]:
-    """Numbers, as in 3 or "Day 3", or else dates in the one order that cannot be misread."""
-    is_dated = re.match(r"\d{4}-", cells[0])
-    days: list[Any] = []
-    for row, cell in enumerate(cells):
-        number = re.fullmatch(r"(?:(?:day|d|session|ses)[ _-]*)?(-?\d+(?:[.,]\d+)?)", cell, re.IGNORECASE)
-        try:
-            if is_dated:
-                date.fromisoformat(cell[:10])
-            days.append(cell.removesuffix(" 00:00:00") if is_dated else float(number[1].replace(",", ".")))  # type: ignore[index]
-        except (TypeError, ValueError):
+    """Numbers, as in 3 or "Day 3", or else dates in the one order that cannot be misread. Either sorts by time."""
+    if re.match(r"\d{4}-|(19|20)\d{6}$", cells[0]):
+        dates = pd.to_datetime(pd.Series(cells), format="ISO8601", errors="coerce", utc=True)
+        is_bad, has_times = dates.isna().to_numpy(), (dates != dates.dt.normalize()).any()
+        days = dates.dt.strftime("%Y-%m-%d %H:%M:%S" if has_times else "%Y-%m-%d").tolist()
+    else:
+        digits = pd.Series(cells).str.extract(
+            r"(?i)^(?:(?:day|d|session|ses)[ _-]*)?(-?\d{1,3})(?:[.,](\d+))?$"
+        )
+        is_bad = digits[0].isna().to_numpy()
+        if (decimals := digits[1].str.len()).nunique() > 1:
             raise table.error(
-                row,
-                f"the day is {cell!r:.60}. Write every day as a number, or every day as a date such as 2024-03-31.",
-            ) from None
-    return days if is_dated or any(day % 1 for day in days) else list(map(int, days))
+                decimals.argmax(),
+                "it is unclear whether a day such as 3.10 comes before 3.9. Write 3.09 and 3.10.",
+            )
+        numbers = pd.to_numeric(digits[0] + "." + digits[1].fillna("0"))
+        days = numbers.tolist() if (numbers % 1).any() or is_bad.any() else numbers.astype(int).tolist()
+    if is_bad.any():
+        raise table.error(
+            is_bad.argmax(),
+            f"the day is {cells[is_bad.argmax()]!r:.60}. Write every day as a number below 1000, or every day as a "
+            "date such as 2024-03-31.",
+        )
+    return days

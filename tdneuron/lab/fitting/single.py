@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -68,16 +69,22 @@ def fitted(study: Study, progress: bool = False) -> Fit:
         climbed = ladder.climb(study, bar.update)
     observed, rungs = study.observed, climbed.held_out
     scores = {f"{name}_r2": observed.r2(each) for name, each in rungs.items()}
+    space, (point, solution) = study.candidates[climbed.best], climbed.found[climbed.best]
+    assert solution.signal
     t, beats = {}, {}
     for name in ("no_learning", "history"):
         t[name] = observed.advantage(rungs["held_out"], rungs[f"{name}_held_out"])
-        is_higher = scores["held_out_r2"] > scores[f"{name}_held_out_r2"]
-        beats[name] = is_higher and t[name] > observed.critical
+        beats[name] = t[name] > observed.critical and scores["held_out_r2"] > scores[f"{name}_held_out_r2"]
+    # The kernel is free to turn a theory upside down, with the events' kernels making up the difference.
+    own_part = solution.signal.blurred(solution.kernel, climbed.training.whole.places)
+    is_contrary = bool(own_part @ climbed.training.whole.target < 0)
+    helps = beats["no_learning"] and not is_contrary
 
-    space, (point, solution) = study.candidates[climbed.best], climbed.found[climbed.best]
     gain = climbed.training.whole.gain(solution.gain_terms)
     traces = tables.traces(study, climbed, gain)
-    sensor = solution.kernel[::-1] * gain.mean() / (abs(climbed.signals.shown(point)).max() or 1)
+    sensor = (
+        solution.signal.by_lag(solution.kernel) * gain.mean() / (abs(climbed.signals.shown(point)).max() or 1)
+    )
     values = space.values(point)
     readout = Readout(
         baseline=traces["background"].mean(),
@@ -92,18 +99,19 @@ def fitted(study: Study, progress: bool = False) -> Fit:
         theory=type(rule or theory).__name__.replace("TDLambda", "TD(λ)"),
         representation=climbed.best,
         **scores,
-        learning_helps=beats["no_learning"],
-        beats_history=beats["history"],
+        learning_helps=helps,
+        beats_history=helps and beats["history"],
+        is_contrary=is_contrary,
         learning_t=t["no_learning"],
         history_t=t["history"],
-        parameters=_estimates(study, climbed, beats["no_learning"]),
+        parameters=_estimates(study, climbed, helps),
         fixed={name: float(value) for name, value in space.fixed.items()},
         ranges=space.ranges,
         held_out_r2_of={name: observed.r2(each) for name, each in climbed.held_out_of.items()},
         support=climbed.support,
         values_of={name: study.candidates[name].values(each.point) for name, each in climbed.found.items()},
         neuron_gap=gap,
-        notes=[*study.notes, *_cautions(sensor, traces["delay"].to_numpy(), beats["no_learning"])],
+        notes=[*study.notes, *_cautions(study, traces, sensor * helps, beats["no_learning"] and is_contrary)],
         rule=rule,
         readout=readout,
         prediction=prediction,
@@ -145,14 +153,24 @@ def _estimates(study: Study, climbed: ladder.Climbed, learning_helps: bool) -> d
     return with_seconds(estimates, space.fixed, study.experiment.step) if is_rule else estimates
 
 
-def _cautions(sensor: Floats, delay: Floats, learning_helps: bool) -> Iterator[str]:
-    if np.ptp(delay):
+def _cautions(study: Study, traces: pd.DataFrame, sensor: Floats, wins_upside_down: bool) -> Iterator[str]:
+    experiment, observed = study.experiment, study.observed
+    for rows in observed.days:
+        day, own = observed.rows(rows), traces.iloc[rows]
+        if day.advantage(own["no_learning_held_out"].to_numpy(), own["held_out_background"].to_numpy()) < 1:
+            yield (
+                f"{experiment.on_day(experiment.day[day.steps[0]])}The recording shows no reliable response to any "
+                "event. Check that it belongs with this log, and is on the same clock."
+            )
+    if spread := np.ptp(traces["delay"]):
         yield (
-            f"The responses' delay varies by {np.ptp(delay):.2g} s between days or within one, as it would if the "
+            f"The responses' delay varies by {spread:.2g} s between days or within one, as it would if the "
             "clocks did. The rungs from no learning up allow for that."
         )
-    if learning_helps and -sensor.min() > sensor.max():
+    if wins_upside_down:
         yield (
-            "The fitted kernel is negative: the recording falls where the theory's signal rises. Unless your sensor "
-            "dims with dopamine, that is evidence against the theory."
+            "The model does predict better, but only with its signal upside down: responses grow where it says "
+            "that they shrink. That is evidence against it."
         )
+    elif -sensor.min() > sensor.max():
+        yield "The fitted kernel is negative, as it would be if the sensor dims with dopamine."

@@ -11,7 +11,7 @@ from tdneuron.checks import Floats, Integers
 from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.fitting.regression import Lagged
+from tdneuron.lab.fitting.lagged import Lagged, layout
 from tdneuron.lab.ranges import Range, pair
 from tdneuron.lab.readout import rectified
 from tdneuron.lab.theories import Theory
@@ -110,11 +110,4 @@ class Signals:
             return None
         padded = np.zeros(self._into[-1] + 1 - self.lags.start)
         padded[self._into] = signal / (peak or 1)
-        return Lagged(padded, len(self.lags))
-
-
-def layout(experiment: Experiment, steps: Integers, lags: range) -> Integers:
-    """Where each step's lags start in a `Lagged` signal, which holds only the days with observed `steps`."""
-    is_recorded = np.isin(experiment.day, experiment.day[steps])
-    days_before = np.searchsorted(np.unique(experiment.day[steps]), experiment.day)
-    return is_recorded.cumsum() - 1 + days_before * len(lags)
+        return Lagged(padded, self.lags)

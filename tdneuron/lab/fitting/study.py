@@ -12,7 +12,7 @@ from tdneuron.checks import Floats
 from tdneuron.circuit.neurons import PhasicNeuron
 from tdneuron.errors import InputError
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.fitting import alignment
+from tdneuron.lab.fitting import alignment, covariates
 from tdneuron.lab.fitting.observed import Observed, binned
 from tdneuron.lab.fitting.predictors import kernel_lags
 from tdneuron.lab.fitting.space import Signals, Space
@@ -27,6 +27,7 @@ from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.running.arguments import check_model
 
 CLOCKS = ("check", "correct", "trust")
+MOST_CORRECTIONS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,22 +100,17 @@ class Study:
         self.notes: list[str] = []
 
         given = _for_each_day(experiment, animal.recording, "a recording")
-        shifts = {
-            day: shift
-            for day, each in enumerate(given)
-            if each is not None and (shift := self._shift(day, each, procedure.clock))
-        }
+        shifts = [self._shifts(day, each, procedure.clock) if each else [] for day, each in enumerate(given)]
 
         def retimed(series: list[Any]) -> list[Any]:
             """Those that share the recording's clock move with it."""
-            return [
-                shifts[day].corrected(each)
-                if day in shifts and each and _same_clock(each, given[day])
-                else each
-                for day, each in enumerate(series)
-            ]
+            for day, own in enumerate(shifts):
+                if own and series[day] and np.isin(series[day].time, given[day].time).mean() > 0.9:
+                    for shift in own:
+                        series[day] = shift.corrected(series[day])
+            return series
 
-        recordings = retimed(given)
+        recordings = retimed(given.copy())
         self.observed = Observed.of(experiment, recordings)
         self.control = np.full(len(experiment), np.nan)
         for day, each in enumerate(recordings):
@@ -129,13 +125,12 @@ class Study:
             )
         self.covariates: dict[str, Floats] = {}
         for name, values in (animal.covariates or {}).items():
-            if np.ndim(values) and np.asarray(values).dtype.kind in "fiub" and not hasattr(values, "columns"):
+            if covariates.is_array(values):
                 on_steps = checks.array_with_gaps(f"The covariate {name}", values)
             else:
-                on_steps = _on_steps(
-                    experiment, retimed(_for_each_day(experiment, values, f"the covariate {name}"))
-                )
-            self.covariates[str(name)] = self._checked(name, on_steps)
+                series = _for_each_day(experiment, values, f"the covariate {name}")
+                on_steps = covariates.resampled(experiment, retimed(series))
+            self.covariates[str(name)] = covariates.checked(name, on_steps, experiment, self.observed.steps)
 
     def identity(self) -> list[Any]:
         """The text and arrays that set this fit apart from any whose results could differ."""
@@ -149,39 +144,35 @@ class Study:
             parts += [name, space.theory, space.fixed, space.ranges, *map(signals.shown, space.starts()[:3])]
         return parts
 
-    def _shift(self, day: int, recording: Recording, clock: str) -> alignment.Misalignment | None:
+    def _shifts(self, day: int, recording: Recording, clock: str) -> list[alignment.Misalignment]:
+        """Those to undo, in turn. A drift may show only once a large offset is gone."""
         alignment.check_overlap(self.experiment, day, recording)
-        shift = (
-            None if clock == "trust" else alignment.misalignment(self.experiment, day, recording, self.lags)
-        )
-        where = self.experiment.on_day(day)
-        if shift and clock == "check":
-            raise InputError(
-                f"{where}The clocks seem not to match: {shift}. To move the recording by that much, pass "
-                'clock="correct" or --clock correct. If the clocks are right, the log may lack an event, or the '
-                'responses may need a longer kernel; clock="trust" or --clock trust skips this check.'
-            )
-        if shift:
+        if clock == "trust":
+            return []
+        where, shifts = self.experiment.on_day(day), []
+        for _ in range(MOST_CORRECTIONS):
+            if not (shift := alignment.misalignment(self.experiment, day, recording, self.lags)):
+                break
+            if clock == "check":
+                raise InputError(
+                    f"{where}The clocks seem not to match: {shift}. To move the recording by that much, pass "
+                    'clock="correct" or --clock correct. If the clocks are right, the log may lack an event, or the '
+                    'responses may need a longer kernel; clock="trust" or --clock trust skips this check.'
+                )
             self.notes.append(f"{where}The recording was moved onto the log's clock, because {shift}.")
-        return shift
-
-    def _checked(self, name: str, values: Floats) -> Floats:
-        if values.shape != (len(self.experiment),):
-            raise InputError(
-                f"The covariate {name} has shape {values.shape}. Give a value for each of the {len(self.experiment):,} "
-                "steps in experiment.time, or its own times with Recording(time, values)."
-            )
-        seen = values[self.observed.steps]
-        if len(np.unique(seen[~np.isnan(seen)])) < 2:
-            raise InputError(
-                f"The covariate {name} does not vary during the recording. Is it on the same clock?"
-            )
-        return values
+            shifts.append(shift)
+            recording = shift.corrected(recording)
+        alignment.check_throughout(self.experiment, day, recording, self.lags)
+        return shifts
 
 
 def _for_each_day(experiment: Experiment, given: Any, what: str) -> list[Any]:
     listed = given if isinstance(given, list | tuple) else [given]
-    if len(listed) != len(experiment.logs) or all(each is None for each in listed):
+    if (
+        len(listed) != len(experiment.logs)
+        or all(each is None for each in listed)
+        or any(map(covariates.is_array, listed))
+    ):
         raise InputError(
             f"The experiment has {len(experiment.logs)} day(s). Give {what} for each, or None where there is none. "
             "For arrays, use Recording(time, signal)."
@@ -190,21 +181,3 @@ def _for_each_day(experiment: Experiment, given: Any, what: str) -> list[Any]:
         None if each is None else read_recording(each).on_clock_of(log)
         for each, log in zip(listed, experiment.logs, strict=True)
     ]
-
-
-def _same_clock(series: Recording, recording: Recording) -> bool:
-    return bool(np.isin(series.time, recording.time).mean() > 0.9)
-
-
-def _on_steps(experiment: Experiment, series: list[Recording | None]) -> Floats:
-    """The mean in each step. A step between two samples that leave no gap takes the line between them."""
-    values = np.full(len(experiment), np.nan)
-    for day, each in enumerate(series):
-        if each is not None:
-            steps, order = np.arange(*experiment.day_start[day : day + 2]), np.argsort(each.time)
-            middles, times = experiment.time[steps] + experiment.step / 2, each.time[order]
-            is_covered = np.r_[False, ~each.gaps(), False][np.searchsorted(times, middles)]
-            values[steps[is_covered]] = np.interp(middles[is_covered], times, each.signal[order])
-            held, means = binned(experiment, day, each.time, each.signal)
-            values[held] = means
-    return values

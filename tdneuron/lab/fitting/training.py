@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from tdneuron.checks import Floats
-from tdneuron.lab.fitting import latency
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.fitting import latency, sensor
 from tdneuron.lab.fitting.baseline import Baseline
 from tdneuron.lab.fitting.regression import Regression, Solution
 from tdneuron.lab.fitting.search import Search, Trial
@@ -18,17 +19,17 @@ NO_POINT = np.empty(0)
 class Training:
     """`whole` is the no-learning rung's regression in every row, and `seen` is that in the rows of these `folds`."""
 
-    def __init__(self, events: Regression, folds: list[int], longest_delay: int) -> None:
+    def __init__(self, events: Regression, folds: list[int], experiment: Experiment) -> None:
         observed, signal = events.observed, events.observed.signal
         self.folds, self.rows = folds, np.isin(observed.fold, folds)
-        seen = events.rows(self.rows)
+        self._step, seen = experiment.step, events.rows(self.rows)
         self.priors = seen.with_priors_from(seen.solve(events.steady_gain)).priors
         self._events = events = replace(events, priors=self.priors)
 
         fixed = latency.Delayed.fitted(events, self.rows, np.zeros(len(observed), np.int64))
         of_events = fixed.response + fixed.control
         self.delay, self.sources, self._response, _, _ = latency.aligned(
-            events, self.rows, fixed, longest_delay
+            events, self.rows, fixed, latency.longest_delay(experiment)
         )
 
         first = _best_gain(self.seen, events.steady_gain)
@@ -50,7 +51,7 @@ class Training:
     @cached_property
     def whole(self) -> Regression:
         moved, response = self._events.moved(self.sources), self._response[self.sources]
-        columns = latency.columns(response, moved.observed)
+        columns = sensor.columns(response, moved.observed, self._step)
         return replace(moved, predictors=moved.predictors.with_gained(columns), priors=self.priors)
 
     @cached_property

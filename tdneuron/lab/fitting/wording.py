@@ -39,9 +39,8 @@ def of_fit(fit: Any) -> str:
         ),
         *fit.notes,
     )
-    if fit.parameters:
-        lines += [f"Best fit to the whole recording, with {fit.representation}, and 95% intervals:"]
-    lines += _parameters(fit.parameters, fit.fixed, fit.ranges, fit.learning_helps)
+    title = f"Best fit to the whole recording, with {fit.representation}, and 95% intervals:"
+    lines += _parameters(title, fit.parameters if fit.learning_helps else None, fit.fixed, fit.ranges)
     if fit.neuron_gap is not None:
         lines += [
             f"On the neuron, the best fit's δ differs from the table's by at most {fit.neuron_gap:.1e}."
@@ -67,15 +66,16 @@ def of_cohort(cohort: Any) -> str:
         for each in cohort.tests.values()
     ]
     verdicts = _verdicts(first.theory, cohort.learning_helps, cohort.beats_history, *evidence)
+    if cohort.learners and not cohort.learning_helps:
+        verdicts = [
+            f"The data do not establish learning ({evidence[0]}). On its own data, learning helps in "
+            f"{len(cohort.learners)} of {n} animals."
+        ]
     lines += _wrapped(f"Across animals, t{verdicts[0][1:]}", *verdicts[1:])
-    if not cohort.learning_helps and (helped := int(table["learning_helps"].sum())):
-        lines += _wrapped(
-            f"On its own data, learning helps in {helped} of {n} animals. More animals would tell more."
-        )
     lines += _wrapped(*(f"Subject {name}: {note}" for name, fit in cohort.fits.items() for note in fit.notes))
-    if cohort.parameters:
-        lines += [f"Group means, with {cohort.representation}, and 95% intervals across animals:"]
-    return "\n".join(lines + _parameters(cohort.parameters, first.fixed, first.ranges, cohort.learning_helps))
+    title = f"Means and 95% intervals of the {len(cohort.learners)} that learn, with {cohort.representation}:"
+    estimates = cohort.parameters if cohort.learning_helps and len(cohort.learners) > 1 else None
+    return "\n".join(lines + _parameters(title, estimates, first.fixed, cohort.ranges))
 
 
 def _ladder(scores: Mapping[str, float], theory: str, title: str) -> list[str]:
@@ -86,8 +86,8 @@ def _ladder(scores: Mapping[str, float], theory: str, title: str) -> list[str]:
 def _verdicts(theory: str, helps: bool, beats_history: bool, of_learning: str, of_history: str) -> list[str]:
     if not helps:
         return [
-            f"The data do not show learning. {theory} predicts held-out minutes no better than fixed responses under "
-            f"a slow gain do, beyond chance ({of_learning}). Learning may be absent, or too weak to see here."
+            f"The data do not show learning as {theory} describes it, over fixed responses under a slow gain "
+            f"({of_learning}). Learning may be absent, or of another kind, or too weak to see here."
         ]
     history = (
         f"It also beats a plain description by the last interval and outcome ({of_history}). That does not rule out "
@@ -103,15 +103,25 @@ def _verdicts(theory: str, helps: bool, beats_history: bool, of_learning: str, o
 
 
 def _parameters(
-    estimates: Mapping[str, Estimate], fixed: Mapping[str, float], ranges: Mapping[str, Range], helps: bool
+    title: str,
+    estimates: Mapping[str, Estimate] | None,
+    fixed: Mapping[str, float],
+    ranges: Mapping[str, Range],
 ) -> list[str]:
-    lines = []
-    for name, (value, low, high, determined) in estimates.items():
-        is_at_edge = helps and name in ranges and (low <= ranges[name].low or high >= ranges[name].high)
+    lines = ["These data determine no parameter."] if estimates is None else [title] * bool(estimates)
+    for name, (value, low, high, determined) in (estimates or {}).items():
+        is_at_edge = name in ranges and (low <= ranges[name].low or high >= ranges[name].high)
         note = "" if determined else "not determined" + ": it reaches the edge of the search" * is_at_edge
         label = f"{name} (s)" if name in IN_SECONDS else name
-        lines += [f"  {label:<15}{value:>10.4g}   {f'{low:.4g} to {high:.4g}':<24}{note}".rstrip()]
-    return lines + [f"  {name:<15}{value:>10.4g}   fixed" for name, value in fixed.items()]
+        lines += [
+            f"  {label:<15}{_shown(value):>10}   {f'{_shown(low)} to {_shown(high)}':<24}{note}".rstrip()
+        ]
+    return lines + [f"  {name:<15}{_shown(value):>10}   fixed" for name, value in fixed.items()]
+
+
+def _shown(value: float) -> str:
+    """Three digits, or enough to tell a decay factor from 1."""
+    return f"{value:.5g}" if 0.9 < value < 1 or value > 999 else f"{value:.3g}"
 
 
 def _wrapped(*paragraphs: str) -> list[str]:
