@@ -34,6 +34,7 @@ BENCHMARKS: dict[str, tuple[Any, ...]] = {
     "stream-hour": ("streams.hour",),
     "lab": ("lab.run",),
     "fit-days": ("fit_days.run",),
+    "theory-recovery": ("theory_recovery.run", 20),
     "fit-validity": ("fit_validity.run", 40),
     "scaling": ("features.scaling",),
     "features": ("features.run",),

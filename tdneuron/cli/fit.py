@@ -10,7 +10,7 @@ import tdneuron as td
 from tdneuron.cli import common, lab, reading
 from tdneuron.io.files import replacing
 
-FIXED, BOUNDS = "NAME=VALUE", "NAME=LOW:HIGH"
+BOUNDS = "NAME=LOW:HIGH"
 
 
 @click.command(cls=reading.WithSections)
@@ -21,13 +21,20 @@ FIXED, BOUNDS = "NAME=VALUE", "NAME=LOW:HIGH"
 )
 @lab.experiment_options
 @click.option(
+    "--theory",
+    "theories",
+    multiple=True,
+    type=click.Choice([*lab.THEORIES, "all"], case_sensitive=False),
+    help="One to fit. Repeat it to compare several.  [default: td]",
+)
+@click.option(
     "--representation",
     "representations",
     multiple=True,
     help=f"One to compare: {lab.REPRESENTATIONS}. Repeat it for each.  [default: the usual six]",
 )
 @click.option(
-    "--fix", multiple=True, metavar=FIXED, help="Hold a parameter, as in horizon=5. Repeat it for each."
+    "--fix", multiple=True, metavar=lab.VALUE, help="Hold a parameter, as in horizon=5. Repeat it for each."
 )
 @click.option(
     "--bound", multiple=True, metavar=BOUNDS, help="Search for a parameter between these. Repeat it for each."
@@ -54,6 +61,7 @@ FIXED, BOUNDS = "NAME=VALUE", "NAME=LOW:HIGH"
 @reading.recording_options
 def fit(
     sessions: Path | None,
+    theories: tuple[str, ...],
     representations: tuple[str, ...],
     reach: float | None,
     fix: tuple[str, ...],
@@ -62,29 +70,29 @@ def fit(
     clock: str,
     **arguments: Any,
 ) -> None:
-    """Ask whether TD(λ) explains recorded dopamine better than fixed responses do, and fit its parameters.
+    """Ask whether a theory explains recorded dopamine better than fixed responses do, and fit its parameters.
 
     EVENTS is as for predict. RECORDING is a table or an NWB file with a signal, on the same clock. For several
     days or animals, give --sessions in place of both. A cohort that was stopped resumes where it was.
     """
     from tdneuron.lab.representations import usual_names
 
-    names = representations or usual_names(bool(arguments["cue"]))
+    names = representations or usual_names(bool(arguments["cue"])) * bool(reach)
+    chosen = lab.THEORIES if "all" in theories else tuple(dict.fromkeys(theories or ["td"]))
     options = {
         "representations": lab.named_representations(names, reach),
-        "fixed": {name: value for name, (value,) in _numbers(fix, FIXED).items()},
-        "bounds": _numbers(bound, BOUNDS),
+        "fixed": {name: value for name, (value,) in lab.numbers(fix, lab.VALUE).items()},
+        "bounds": lab.numbers(bound, BOUNDS),
         "kernel": kernel,
         "clock": clock,
         "progress": True,
-    }
+    } | ({"theories": chosen} if len(chosen) > 1 else {"theory": chosen[0]})
     if sessions:
         _refuse(arguments, ["events", "recording", "before"], "With --sessions, the table names every file")
         _cohort(sessions, options, **arguments)
     elif not arguments["recording"]:
         raise click.UsageError("Give EVENTS and RECORDING, or --sessions.")
     else:
-        _refuse(arguments, ["workers", "scheduler"], "Only the animals of --sessions run in parallel")
         _one_animal(options, **arguments)
 
 
@@ -93,16 +101,31 @@ def _one_animal(
     recording: Path,
     read_recording: reading.Reader,
     covariates: tuple[str, ...],
+    workers: int | None,
+    scheduler: str | None,
     out: Path,
     as_json: bool,
     **arguments: Any,
 ) -> None:
     from tdneuron.io.tables import write_table
 
+    if "theory" in options:
+        why = "Only several animals or theories run in parallel"
+        _refuse({"workers": workers, "scheduler": scheduler}, ["workers", "scheduler"], why)
     experiment, earlier = lab.experiment_of(**arguments), [None] * len(arguments["before"])
     recordings = [*earlier, read_recording(recording)]
     series = {name: [*earlier, read_recording(recording, signal=name, channel=None)] for name in covariates}
     read = lab.summaries([*experiment.logs, recordings[-1]], as_json)
+    if "theories" in options:
+        _many(
+            {recording.name: td.lab.Animal(experiment, recordings, series)},
+            options,
+            workers,
+            scheduler,
+            out,
+            as_json,
+        )
+        return
     with common.staged(out) as folder:
         fitted = td.lab.fit(experiment, recordings, covariates=series, **options)
         table = fitted.events.assign(dopamine=fitted.prediction.table()["dopamine"])
@@ -132,8 +155,6 @@ def _cohort(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    from tdneuron.io.tables import write_table
-
     animals = td.lab.read_sessions(sessions, cues=cue, **arguments)
     for name, animal in animals.items() if not as_json else ():
         days = animal.experiment.days
@@ -142,19 +163,34 @@ def _cohort(
             f"{name}: days {', '.join(map(str, days))}. {len(recorded)} recorded, of {recorded[0].name}, and "
             f"{sum(each.control is not None for each in recorded)} with a control."
         )
-    finished = out / ".animals"
+    _many(animals, options, workers, scheduler, out, as_json)
+
+
+def _many(
+    animals: dict[str, Any],
+    options: dict[str, Any],
+    workers: int | None,
+    scheduler: str | None,
+    out: Path,
+    as_json: bool,
+) -> None:
+    """Several animals, several theories, or both."""
+    from tdneuron.io.tables import write_table
+
+    finished, name = out / ".animals", "comparison" if "theories" in options else "cohort"
+    run: Any = td.lab.compare_theories if "theories" in options else td.lab.fit_cohort
     with common.staged(out) as folder, common.cluster(scheduler) as client:
-        cohort = td.lab.fit_cohort(animals, workers=workers, client=client, checkpoint=finished, **options)
-        write_table(cohort.animals, folder / "animals.csv")
-        write_table(cohort.events, folder / "event_table.csv")
-        _save(cohort, folder, "cohort")
+        result = run(animals, workers=workers, client=client, checkpoint=finished, **options)
+        write_table(result.animals, folder / "animals.csv")
+        write_table(result.events, folder / "event_table.csv")
+        _save(result, folder, name)
     shutil.rmtree(finished, ignore_errors=True)
 
     if as_json:
-        click.echo(common.to_json(cohort.summary() | {"out": str(out)}))
+        click.echo(common.to_json(result.summary() | {"out": str(out)}))
         return
-    click.echo(cohort)
-    click.echo(f"Saved cohort.json, cohort.nc, cohort.png, animals.csv and event_table.csv in {out}")
+    click.echo(result)
+    click.echo(f"Saved {name}.json, {name}.nc, {name}.png, animals.csv and event_table.csv in {out}")
 
 
 def _save(fitted: Any, folder: Path, name: str) -> None:
@@ -169,17 +205,3 @@ def _refuse(arguments: dict[str, Any], names: list[str], why: str) -> None:
         if arguments.pop(name) not in (None, ()):
             typed = name.upper() if name in ("events", "recording") else f"--{name}"
             raise click.UsageError(f"{why}. Leave {typed} out.")
-
-
-def _numbers(given: tuple[str, ...], form: str) -> dict[str, list[float]]:
-    found: dict[str, list[float]] = {}
-    for name, text in reading.pairs(given, form):
-        if name in found:
-            raise click.UsageError(f"{name} is given twice.")
-        try:
-            found[name] = [float(each) for each in text.split(":")]
-        except ValueError:
-            found[name] = []
-        if len(found[name]) != 1 + form.count(":"):
-            raise click.UsageError(f"Write '{name}={text}' as {form}, with numbers.")
-    return found

@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import tdneuron as td
 from tdneuron.cli import common, reading
 from tdneuron.errors import InputError
 
 REPRESENTATIONS = "csc, microstimuli, presence, belief or context, or several joined by +"
+THEORIES = ("td", "anccr", "rescorla-wagner", "pearce-hall", "average-reward", "kalman")
+VALUE = "NAME=VALUE"
 
 
 def experiment_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -77,6 +80,10 @@ def named_representations(names: Sequence[str], reach: float | None) -> dict[str
 @click.command(cls=reading.WithSections)
 @click.argument("events", type=reading.FILE_OR_FOLDER)
 @experiment_options
+@click.option("--theory", type=click.Choice(THEORIES, case_sensitive=False), default="td")
+@click.option(
+    "--set", "values", multiple=True, metavar=VALUE, help="A parameter of the theory. Repeat it for each."
+)
 @click.option("--representation", default="microstimuli", help=f"{REPRESENTATIONS}.")
 @click.option("--alpha", type=float, help="The step size.  [default: 0.2, or as much as is safe]")
 @click.option("--horizon", type=float, help="The discount's time constant in seconds.  [default: 5]")
@@ -91,6 +98,8 @@ def named_representations(names: Sequence[str], reach: float | None) -> dict[str
 @common.as_json
 @reading.log_options
 def predict(
+    theory: str,
+    values: tuple[str, ...],
     representation: str,
     reach: float | None,
     model: str,
@@ -103,31 +112,45 @@ def predict(
     EVENTS is a table of times and events, an NWB file, or a folder with a file for each event. Check how it is
     read with tdneuron inspect. The options for reading a log apply to those of --before too.
     """
-    from tdneuron.lab.rules import default_rule, time_constants
+    from tdneuron.lab.rivals.named import stock_theory
+    from tdneuron.lab.rules import time_constants
 
-    given = {name: options.pop(name) for name in ("alpha", "horizon", "trace", "tau_z", "gamma", "lam")}
+    typed = {name: options.pop(name) for name in ("alpha", "horizon", "trace", "tau_z", "gamma", "lam")}
+    given = {name: value for name, value in typed.items() if value is not None}
+    for name, (value,) in numbers(values, VALUE).items():
+        if given.setdefault(name, value) != value:
+            raise click.UsageError(f"{name} is given twice.")
     experiment, chosen = (
         experiment_of(**options),
         named_representations([representation], reach)[representation],
     )
     read = summaries(experiment.logs, as_json)
-    rule = default_rule(
-        experiment, chosen, **{name: value for name, value in given.items() if value is not None}
-    )
+    rule = stock_theory(theory, experiment, chosen, given)
+    is_rule = isinstance(rule, td.Rule)
+    has_features = is_rule or rule.takes_representations
+    source = click.get_current_context().get_parameter_source
+    for name in ["model"] * (not is_rule) + ["representation", "reach"] * (not has_features):
+        if source(name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name} has no effect on {theory}. Leave it out.")
     with common.staged(out) as folder:
-        prediction = td.lab.predict(experiment, rule, chosen, getattr(td, common.MODELS[model])())
+        prediction = td.lab.predict(
+            experiment, rule, *[chosen, getattr(td, common.MODELS[model])()] * is_rule
+        )
         events = save_signals(prediction, prediction.table(), folder, ["td_error", "value"])
         common.save_figure(td.plot.prediction(prediction), folder / "prediction.png", dpi=110)
 
-    seconds = time_constants(rule.gamma, rule.lam, experiment.step)
+    seconds = time_constants(rule.gamma, rule.lam, experiment.step) if is_rule else {}
     if as_json:
-        settings = rule.parameters() | seconds | {"step": experiment.step, "representation": representation}
+        settings = rule.parameters() | seconds | {"step": experiment.step, "theory": theory}
+        settings |= {"representation": representation} if has_features else {}
         click.echo(common.to_json(settings | read | {"out": str(out), "events": events.to_dict("records")}))
         return
-    click.echo(
-        f"TD(λ) on {representation}: " + ", ".join(f"{k} = {v:.4g}" for k, v in rule.parameters().items())
-    )
-    click.echo("Time constants: " + ", ".join(f"{name} = {value:.4g} s" for name, value in seconds.items()))
+    title = type(rule).__name__.replace("TDLambda", "TD(λ)") + f" on {representation}" * has_features
+    click.echo(f"{title}: " + ", ".join(f"{k} = {v:.4g}" for k, v in rule.parameters().items()))
+    if seconds:
+        click.echo(
+            "Time constants: " + ", ".join(f"{name} = {value:.4g} s" for name, value in seconds.items())
+        )
     report_waits(experiment)
     click.echo(f"{'Mean δ at each event':<28}{'count':>8}{'first third':>13}{'last third':>13}")
     for name, errors in list(events.groupby("event")["td_error"])[:30]:
@@ -145,7 +168,10 @@ def save_signals(prediction: Any, table: Any, folder: Path, names: list[str]) ->
     signals = prediction.signals
     columns = ["day", "time", *(name for name in names if name in signals)]
     common.save(signals, folder / "signals.nc")
-    write_table(signals.drop_dims("feature").to_dataframe().reset_index()[columns], folder / "signals.csv")
+    write_table(
+        signals.drop_dims("feature", errors="ignore").to_dataframe().reset_index()[columns],
+        folder / "signals.csv",
+    )
     first = [*columns[:2], "event", "magnitude", "duration", *columns[2:]]
     write_table(
         table[[*first, *table.columns.drop([*first, "dopamine"], errors="ignore")]],
@@ -160,3 +186,17 @@ def report_waits(experiment: Any) -> None:
     waits = {name: longest_wait(experiment, name) for name in experiment.stimuli}
     if paired := [f"{wait:g} s after {name}" for name, wait in waits.items() if wait]:
         click.echo(f"The log pairs rewards up to {', '.join(paired)}.")
+
+
+def numbers(given: tuple[str, ...], form: str) -> dict[str, list[float]]:
+    found: dict[str, list[float]] = {}
+    for name, text in reading.pairs(given, form):
+        if name in found:
+            raise click.UsageError(f"{name} is given twice.")
+        try:
+            found[name] = [float(each) for each in text.split(":")]
+        except ValueError:
+            found[name] = []
+        if len(found[name]) != 1 + form.count(":"):
+            raise click.UsageError(f"Write '{name}={text}' as {form}, with numbers.")
+    return found

@@ -2,7 +2,11 @@ from .designs import design as design
 from .events import Events as Events
 from .experiment import Experiment as Experiment
 from .fitting.cohort import fit_cohort as fit_cohort
+from .fitting.comparison import Comparison as Comparison
+from .fitting.comparison import compare_theories as compare_theories
 from .fitting.group import CohortFit as CohortFit
+from .fitting.planning import Plan as Plan
+from .fitting.planning import plan as plan
 from .fitting.result import Fit as Fit
 from .fitting.sessions import read_sessions as read_sessions
 from .fitting.single import fit as fit
@@ -22,6 +26,9 @@ from .representations import FeatureArray as FeatureArray
 from .representations import Microstimuli as Microstimuli
 from .representations import Presence as Presence
 from .representations import Representation as Representation
+from .rivals.anccr import ANCCR as ANCCR
+from .rivals.kalman import KalmanTD as KalmanTD
+from .rivals.rescorla_wagner import RescorlaWagner as RescorlaWagner
 from .rules import rule_in_seconds as rule_in_seconds
 from .summary import describe as describe
 from .theories import Theory as Theory

@@ -167,6 +167,18 @@ class Experiment:
 
         return [episode(*edges) for edges in pairwise(self.episode_start)]
 
+    def interventions_at(self, steps: Integers, theory: str) -> Floats:
+        """The gain, offset and plasticity in these steps, for a theory that has an error in no others."""
+        for each in self.perturbations:
+            if (each.add or each.clamp) and not self._window(each)[steps].any():
+                raise InputError(
+                    f"{theory} has no error during the perturbation at {each.at!r:.80}. Move or widen it."
+                )
+        changes = self._interventions() or {
+            name: np.full(len(self), each) for name, each in INTERVENTIONS.items()
+        }
+        return np.array([each[steps] for each in changes.values()], float)
+
     def _lay_out(self, logs: list[Events], tail: float) -> None:
         tables, times, n_steps = [], [], 0
         for day, log in enumerate(logs):

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -21,6 +21,12 @@ from tdneuron.rules.definition import check_decorated
 class Theory(ABC):
     """Extend this as a frozen dataclass. Declare each parameter with `td.parameter(default, low, high)`."""
 
+    held: ClassVar[
+        tuple[str, ...]
+    ] = ()  # parameters that a fit leaves as they are, unless it is given bounds
+    is_smooth: ClassVar[bool] = True  # in its parameters; if not, a search does not rely on slopes
+    takes_representations: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         check_decorated(type(self))
         for each in fields(self):
@@ -34,6 +40,14 @@ class Theory(ABC):
     def parameters(self) -> dict[str, float]:
         given = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
         return {name: value for name, value in given.items() if _is_number(value)}
+
+    def settled(self, experiment: Experiment) -> Self:
+        """With any parameter whose default depends on the experiment filled in."""
+        return self
+
+    def variants(self, experiment: Experiment, given: Any) -> dict[str, Self]:
+        """The forms that a fit compares, such as one for each of the `given` representations."""
+        return {type(self).__name__: self}
 
     def ranges(self, experiment: Experiment) -> dict[str, Range]:
         """Of the parameters that are declared with bounds."""

@@ -11,9 +11,10 @@ from tdneuron import lab
 from tdneuron.errors import InputError
 from tdneuron.lab.fitting.observed import are_neighbours
 from tdneuron.plot.style import PALETTE, band, mosaic, plain
+from tdneuron.plot.theories import comparison
 
 if TYPE_CHECKING:
-    from tdneuron.lab import CohortFit, Fit
+    from tdneuron.lab import CohortFit, Comparison, Fit
 
 MOST_EVENTS, MOST_PARAMETERS, MOST_NAMED = 3, 6, 6
 BINS, BEFORE, AFTER = 12, 1.0, 4.0
@@ -26,12 +27,17 @@ LOOKS: dict[str, dict[str, Any]] = {
 IN_SECONDS = {"gamma": "horizon (s)", "lam": "trace (s)"}
 
 
-def fit(fitted: "Fit | CohortFit") -> Figure:
-    """The ladder, the data against the model across learning, and how well each parameter is determined."""
+def fit(fitted: "Fit | CohortFit | Comparison") -> Figure:
+    """The ladder, the data against the model across learning, and how well each parameter is determined.
+
+    For a comparison, it is each theory's gain over no learning, and how far each lies behind the best.
+    """
+    if isinstance(fitted, lab.Comparison):
+        return comparison(fitted)
     if isinstance(fitted, lab.CohortFit):
         return _cohort(fitted) if len(fitted.fits) > 1 else _animal(*fitted.fits.values())
     if not isinstance(fitted, lab.Fit):
-        raise InputError(f"Give the result of lab.fit or lab.fit_cohort, not {fitted!r:.80}.")
+        raise InputError(f"Give the result of lab.fit, fit_cohort or compare_theories, not {fitted!r:.80}.")
     return _animal(fitted)
 
 

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from tdneuron.lab.fitting.group import CohortFit
 from tdneuron.lab.fitting.result import Fit
 from tdneuron.lab.fitting.single import fitted
 from tdneuron.lab.fitting.study import Animal, Procedure, Study
+from tdneuron.lab.prediction import check_parts
 from tdneuron.lab.representations import Representation
 from tdneuron.running.executor import Arrays, Executor, fingerprint
 
@@ -36,6 +38,11 @@ def fit_cohort(
     They run on `workers` local cores (all, by default) or on a Dask `client`. With a `checkpoint` folder, an animal
     is fitted again only if its data or the options have changed.
     """
+    animals, procedure = checked(animals, options), Procedure(representations=representations, **options)
+    return fit_each(animals, {"": procedure}, Executor(workers, client, checkpoint, progress, "animal"))[""]
+
+
+def checked(animals: Any, options: Mapping[str, Any]) -> dict[str, Animal]:
     if not (
         isinstance(animals, Mapping)
         and animals
@@ -44,29 +51,37 @@ def fit_cohort(
         raise InputError(
             f"Give the result of read_sessions, or a dict of Animal(experiment, recording), not {animals!r:.80}."
         )
+    for each in animals.values():
+        check_parts(each.experiment, ())
     if len(steps := {each.experiment.step for each in animals.values()}) > 1:
         raise InputError(
             f"The animals have steps of {min(steps):g} and {max(steps):g} s. To compare them, use one."
         )
     if "covariates" in options:
         raise InputError("Each animal has its own covariates. Give them to read_sessions, or to each Animal.")
-    procedure, studies = Procedure(representations=representations, **options), {}
-    for name, animal in animals.items():
-        with about(name):
-            studies[name] = Study(animal, procedure)
+    return {str(name): each for name, each in animals.items()}
+
+
+def fit_each(
+    animals: Mapping[str, Animal], procedures: Mapping[str, Procedure], executor: Executor
+) -> dict[str, CohortFit]:
+    """Every animal by every procedure. All are checked before any is fitted."""
+    studies = {}
+    for subject, animal in animals.items():
+        with about(subject):
+            studies |= {(name, subject): Study(animal, each) for name, each in procedures.items()}
 
     # The longest go first, so that no worker is left with one at the end.
-    names = sorted(studies, key=lambda name: -len(studies[name].experiment))
-    is_alone = len(names) == 1 and client is None
-    executor = Executor(workers, client, checkpoint, progress and not is_alone, "animal")
-    finished = executor.run(
-        len(names),
-        lambda k: partial(_fit_as_bytes, names[k], studies[names[k]], progress and is_alone),
+    keys = sorted(studies, key=lambda key: -len(studies[key].experiment) * len(studies[key].candidates))
+    has_own_bar = executor.progress and len(keys) == 1 and executor.client is None
+    finished = replace(executor, progress=executor.progress and not has_own_bar).run(
+        len(keys),
+        lambda k: partial(_fit_as_bytes, keys[k][1], studies[keys[k]], has_own_bar),
         in_threads=False,
-        name=lambda k: fingerprint(studies[names[k]].identity()),
+        name=lambda k: fingerprint(studies[keys[k]].identity()),
     )
-    fits = {names[k]: _fit_of_bytes(arrays) for k, arrays in finished}
-    return CohortFit({str(name): fits[name] for name in animals})
+    fits = {keys[k]: _fit_of_bytes(arrays) for k, arrays in finished}
+    return {name: CohortFit({subject: fits[name, subject] for subject in animals}) for name in procedures}
 
 
 @contextmanager

@@ -1,21 +1,18 @@
 """A cohort's fits, and what they show together. Each animal counts once, however long it was recorded."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from scipy import special
 
-from tdneuron.lab.fitting import storage, wording
+from tdneuron.lab.fitting import wording
 from tdneuron.lab.fitting.observed import CHANCE
 from tdneuron.lab.fitting.profiles import Estimate, with_seconds
 from tdneuron.lab.fitting.result import Fit
 from tdneuron.lab.ranges import Range
-from tdneuron.running.datasets import provenance
 
 MOST_AT_THE_EDGE = 0.25  # of the animals, for a group's estimate to count as determined
 
@@ -147,23 +144,3 @@ def mean_across(values: Any) -> tuple[float, float, float]:
         return float(np.mean(values)), np.nan, np.nan
     error = float(np.std(values, ddof=1) / np.sqrt(len(values)))
     return float(np.mean(values)), error, error * float(special.stdtrit(len(values) - 1, 1 - CHANCE / 2))
-
-
-def cohort_as_dataset(cohort: CohortFit) -> xr.Dataset:
-    parts = [storage.fit_as_dataset(fit) for fit in cohort.fits.values()]
-    dataset = xr.merge(
-        [storage.prefixed(part, f"animal{k}.") for k, part in enumerate(parts)], combine_attrs="override"
-    )
-    dataset.attrs = provenance(
-        cohort={name: part.attrs["fit"] for name, part in zip(cohort.fits, parts, strict=True)}
-    )
-    return dataset
-
-
-def cohort_of(dataset: xr.Dataset) -> CohortFit:
-    return CohortFit(
-        {
-            name: storage.fit_of(storage.unprefixed(dataset, f"animal{k}.").assign_attrs(fit=about))
-            for k, (name, about) in enumerate(json.loads(dataset.attrs["cohort"]).items())
-        }
-    )

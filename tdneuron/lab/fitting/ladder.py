@@ -9,6 +9,7 @@ model's rung adds the theory's signal.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import starmap
 from typing import Any
 
@@ -19,7 +20,7 @@ from tdneuron.errors import DivergenceError
 from tdneuron.lab.fitting import predictors
 from tdneuron.lab.fitting.lagged import layout
 from tdneuron.lab.fitting.observed import N_FOLDS
-from tdneuron.lab.fitting.profiles import Profiler
+from tdneuron.lab.fitting.profiles import Profiler, widened
 from tdneuron.lab.fitting.regression import Regression
 from tdneuron.lab.fitting.search import CLOSELY, ROUGHLY, Search, Trial, cost_of, scan
 from tdneuron.lab.fitting.space import Signals
@@ -86,11 +87,11 @@ def climb(study: Study, advance: Callable[[], Any]) -> Climbed:
         training, found = trainings[k], {}
         searches = {name: Search(training.seen, signals[name], ROUGHLY) for name in signals}
         for name, search in searches.items():
-            places = [
-                (starts[name][k], training.no_learning.gain_terms),
-                *of_folds[name] * (training is final),
-            ]
-            found[name] = search.best_from(min(filter(None, starmap(search.at, places)), key=cost_of))
+            first, *others = ((each, training.no_learning.gain_terms) for each in starts[name][k])
+            start = min(
+                filter(None, starmap(search.at, [first, *of_folds[name] * (training is final)])), key=cost_of
+            )
+            found[name] = search.best_of([start, *filter(None, starmap(search.at, others))])
             advance()
         best = min(found, key=lambda name: cost_of(found[name]))
         return (
@@ -124,7 +125,7 @@ def climb(study: Study, advance: Callable[[], Any]) -> Climbed:
 
 
 def _best_starts(events: Regression, trainings: list[Training], name: str, signals: Signals) -> Floats:
-    """A point for each training set."""
+    """For each training set, the points to descend from, the best first."""
     targets, folds = np.column_stack([each.unexplained for each in trainings]), events.observed.fold
     explained = scan(
         signals,
@@ -136,7 +137,7 @@ def _best_starts(events: Regression, trainings: list[Training], name: str, signa
             f"With {name}, the theory's signal blows up or is not a number at all {explained.shape[1]} starting "
             "points. It must give 0, not NaN, where nothing happens. If it is unstable, fix or bound its parameters."
         )
-    return signals.space.starts()[explained.argmax(axis=1)]
+    return signals.space.starts()[np.argsort(-explained, kind="stable")[:, : signals.space.n_descents]]
 
 
 def _again(
@@ -161,7 +162,14 @@ def _profiled(
             if profiler.distance(best[name]) < profiler.critical:
                 others = list(filter(None, starmap(searches[name].at, of_folds[name])))
                 profiles[name] = profiler.profiles(best[name], others)
-            if profiler.better and attempts_left:
+            if name in profiles and not searches[name].is_smooth:
+                points = np.array([point for point, _ in of_folds[name]]).T
+                profiles[name] = list(
+                    map(
+                        partial(widened, critical=profiler.critical), profiles[name], best[name].point, points
+                    )
+                )
+            elif profiler.better and attempts_left:
                 better[name] = searches[name].best_from(profiler.better)
                 break
         if not better:

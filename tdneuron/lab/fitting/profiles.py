@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from tdneuron.checks import Floats
 from tdneuron.lab.fitting.search import Search, Trial
@@ -112,6 +113,18 @@ class Profiler:
             if start := self.search.at(point, terms + share * move[n:].reshape(terms.shape).clip(-1, 1)):
                 return self.search.best_from(start, k, MOST_STEPS)
         return None
+
+
+def widened(profile: Floats, centre: float, of_folds: Floats, critical: float) -> Floats:
+    """No steeper than the jackknife over the folds' positions allows.
+
+    Thresholds break a theory's fit into many small valleys, and a profile sees only the walls of one.
+    """
+    reach = special.stdtrit(len(of_folds) - 1, 0.975) * np.sqrt((len(of_folds) - 1) * of_folds.var()) + 1e-9
+    ends = np.clip(centre + 1.1 * CLEARLY * reach * np.array([-1, 1]), 0, 1)
+    beyond = ends[(ends < profile[:, 0].min()) | (ends > profile[:, 0].max())]
+    position, distance = np.array(sorted([*map(tuple, profile), *((each, np.inf) for each in beyond)])).T
+    return np.column_stack([position, np.minimum(distance, critical * abs(position - centre) / reach)])
 
 
 def interval(profile: Floats, critical: float) -> tuple[float, float]:

@@ -17,7 +17,7 @@ STRIDES = 0.5 ** np.arange(2, 8)  # for a parameter on which the signal has no s
 FIRST_RADIUS, GAIN_WEIGHT = 0.2, 0.1  # of the region in which a step is trusted, and of the log gain in it
 # What is left to gain when a search stops, in variances of the noise. A standard error is worth 1.
 CLOSELY, ROUGHLY = 0.05, 0.7
-MOST_STEPS = 25
+MOST_STEPS, MOST_POLLS = 25, 2
 TAIL_WORTH = 11  # variances of the noise, which its three values gain by chance once in a hundred
 
 
@@ -35,6 +35,10 @@ class Search:
     tolerance: float = CLOSELY
     has_tail: bool = False
 
+    @property
+    def is_smooth(self) -> bool:
+        return not self.signals or self.signals.space.theory.is_smooth
+
     def at(self, point: Floats, gain_terms: Floats) -> Trial | None:
         signal = self._signal(point)
         return (
@@ -47,6 +51,15 @@ class Search:
         found, flat = self._descend(start, free, most_steps)
         strode = self._stride(found, flat)
         return found if strode is found else self._descend(strode, free, most_steps)[0]
+
+    def best_of(self, starts: Sequence[Trial]) -> Trial:
+        """Slopes cannot see past a threshold, so a theory that has any is then moved in strides along every axis."""
+        found = min(map(self.best_from, starts), key=cost_of)
+        for _ in range(0 if self.is_smooth else MOST_POLLS):
+            if (strode := self._stride(found, range(len(found.point)))) is found:
+                break
+            found = self.best_from(strode)
+        return found
 
     def changes(self, found: Trial, free: Sequence[int]) -> dict[int, Lagged]:
         """The signal's slope along each coordinate on which it has one."""

@@ -31,7 +31,7 @@ def fit(
     recording: Any,
     representations: Mapping[str, Representation] | None = None,
     *,
-    theory: TraceRule | Theory | None = None,
+    theory: TraceRule | Theory | str | None = None,
     fixed: Mapping[str, float] | None = None,
     bounds: Mapping[str, tuple[float, float]] | None = None,
     covariates: Mapping[str, Any] | None = None,
@@ -43,8 +43,9 @@ def fit(
     """Ask whether a theory explains a recording better than fixed responses do, and fit its parameters.
 
     `recording` is anything that `read_recording` takes, or for several days a list, with None for a day that has
-    none. `theory` is TD(λ) by default, and may be any `TraceRule` or `Theory`. A rule is tried on each of the named
-    `representations`. `fixed` holds parameters at values, and `bounds` gives others a (low, high) to search within.
+    none. `theory` is TD(λ) by default, and may be any `TraceRule` or `Theory`, or a name such as "anccr". A rule is
+    tried on each of the named `representations`.
+    `fixed` holds parameters at values, and `bounds` gives others a (low, high) to search within.
 
     Each of `covariates` is given as `recording` is, or as an array with a value for each step, and joins every rung.
     `kernel` is how many seconds the response to the theory's signal may last. A recording whose clock is offset or

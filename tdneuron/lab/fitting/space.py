@@ -19,7 +19,7 @@ from tdneuron.lab.theories import Theory
 # Every theory's negative signals are scaled by this, since a sensor may show dips less than it shows bursts.
 GAIN, GAIN_RANGE = "negative_gain", Range(0.0, 2.0, "linear", 1.0, (0.2, 1.0))
 STARTS_FOR_EACH = 8  # parameter
-MAX_PARAMETERS = 30
+DESCENTS, MAX_PARAMETERS = 4, 30
 
 
 class Space:
@@ -36,11 +36,7 @@ class Space:
         self.ranges = theory.ranges(experiment) | {GAIN: GAIN_RANGE}
         aliases, named = theory.aliases(experiment), set()
         for name, value in (*fixed.items(), *bounds.items()):
-            checks.choice(
-                "Each parameter that is fixed or bounded",
-                name,
-                [*self.given, *(alias for alias, (own, _) in aliases.items() if own in self.given)],
-            )
+            checks.choice("Each parameter that is fixed or bounded", name, settable(theory, experiment))
             own, convert = aliases.get(name, (name, lambda value: value))
             if own in named:
                 raise InputError(f"{own} is fixed or bounded twice, the second time as {name}. Give it once.")
@@ -53,6 +49,7 @@ class Space:
                 low, high = map(float, map(convert, pair(name, value)))
                 known = self.ranges.get(own)
                 self.ranges[own] = known.moved_to(low, high) if known else Range.between(low, high)
+        self.fixed |= {name: self.given[name] for name in theory.held if name not in named}
         if unbounded := [name for name in self.given if name not in self.fixed | self.ranges]:
             name = unbounded[0]
             raise InputError(
@@ -69,6 +66,11 @@ class Space:
     def __len__(self) -> int:
         return len(self.ranges)
 
+    @property
+    def n_descents(self) -> int:
+        """A theory with representations gets a search for each. One without gets as many from different starts."""
+        return 1 if self.theory.takes_representations else DESCENTS
+
     def values(self, point: Floats) -> dict[str, float]:
         free = {}
         for (name, each), position in zip(self.ranges.items(), point, strict=True):
@@ -82,9 +84,17 @@ class Space:
         low, high = np.reshape([each if np.ptp(each) else (0, 1) for each in ends], (-1, 2)).T
         ratio = abs(np.roots([1, *[0] * (len(self) - 1), -1, -1])).max()
         even = (
-            0.5 + np.arange(STARTS_FOR_EACH * len(self))[:, None] / ratio ** np.arange(1, len(self) + 1)
+            0.5
+            + np.arange(STARTS_FOR_EACH * len(self) * self.n_descents)[:, None]
+            / ratio ** np.arange(1, len(self) + 1)
         ) % 1
         return np.vstack([given, low + (high - low) * even])
+
+
+def settable(theory: Theory, experiment: Experiment) -> list[str]:
+    """The names that may be fixed or bounded."""
+    names = [*theory.parameters(), GAIN]
+    return names + [alias for alias, (own, _) in theory.aliases(experiment).items() if own in names]
 
 
 class Signals:

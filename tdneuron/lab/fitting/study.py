@@ -18,9 +18,9 @@ from tdneuron.lab.fitting.predictors import kernel_lags
 from tdneuron.lab.fitting.space import Signals, Space
 from tdneuron.lab.prediction import check_parts, paced
 from tdneuron.lab.recordings import Recording, read_recording
-from tdneuron.lab.representations import Representation, by_name, usual_names
+from tdneuron.lab.representations import Representation
+from tdneuron.lab.rivals.named import theory_of
 from tdneuron.lab.rule_theory import RuleTheory
-from tdneuron.lab.rules import USUAL_ALPHA, rule_in_seconds
 from tdneuron.lab.theories import Theory
 from tdneuron.model import Model
 from tdneuron.rules.trace_rule import TraceRule
@@ -35,7 +35,7 @@ class Procedure:
     """The options of `fit` that a cohort's animals share."""
 
     representations: Mapping[str, Representation] | None = None
-    theory: TraceRule | Theory | None = None
+    theory: TraceRule | Theory | str | None = None
     fixed: Mapping[str, Any] | None = None
     bounds: Mapping[str, Any] | None = None
     kernel: float = 2.0
@@ -52,30 +52,25 @@ class Procedure:
             if not isinstance(given := getattr(self, name), Mapping | None):
                 raise InputError(f"{name} must be a dict such as {example}, not {given!r:.80}.")
         checks.choice("clock", self.clock, CLOCKS)
-        if isinstance(self.theory, Theory):
-            if self.representations:
-                raise InputError(f"{type(self.theory).__name__} uses no representations. Leave them out.")
-        elif self.theory is not None and (not isinstance(self.theory, TraceRule) or self.theory.control):
+
+    def theory_for(self, experiment: Experiment) -> Theory:
+        theory = theory_of("td" if self.theory is None else self.theory, experiment.step)
+        if isinstance(theory, TraceRule) and not theory.control:
+            if self.confirm_on is not None:
+                check_model(self.confirm_on, theory, bool(experiment.perturbations))
+            return RuleTheory(rule=theory)
+        if not isinstance(theory, Theory):
             raise InputError(
                 "theory must be a TraceRule that learns values of states, such as PearceHall(alpha=0.1, gamma=0.98), "
-                f"or a Theory of your own, not {self.theory!r:.80}."
+                f"a Theory such as ANCCR(), or the name of a stock one, not {theory!r:.80}."
             )
+        if self.representations and not theory.takes_representations:
+            raise InputError(f"{type(theory).__name__} uses no representations. Leave them out.")
+        return theory.settled(experiment)
 
     def candidates(self, experiment: Experiment) -> dict[str, Space]:
         check_parts(experiment, (self.representations or {}).values())
-        theories: dict[str, Theory]
-        if isinstance(self.theory, Theory):
-            theories = {type(self.theory).__name__: self.theory}
-        else:
-            rule = self.theory or rule_in_seconds(experiment.step, USUAL_ALPHA)
-            if self.confirm_on is not None:
-                check_model(self.confirm_on, rule, bool(experiment.perturbations))
-            chosen = self.representations or {
-                name: by_name(name) for name in usual_names(bool(experiment.cues))
-            }
-            theories = {
-                str(name): RuleTheory(rule=rule, representation=each) for name, each in chosen.items()
-            }
+        theories = self.theory_for(experiment).variants(experiment, self.representations)
         return {
             name: Space(each, experiment, self.fixed or {}, self.bounds or {})
             for name, each in theories.items()

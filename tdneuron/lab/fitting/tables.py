@@ -21,6 +21,7 @@ def traces(study: Study, climbed: ladder.Climbed, gain: Floats) -> pd.DataFrame:
             "day": np.array(experiment.days)[experiment.day[observed.steps]],
             "time": experiment.time[observed.steps],
             "fold": observed.fold,
+            "stretch": observed.stretch,
             "recorded": observed.signal,
             **climbed.held_out,
             "held_out_background": climbed.background,

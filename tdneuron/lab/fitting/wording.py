@@ -78,6 +78,35 @@ def of_cohort(cohort: Any) -> str:
     return "\n".join(lines + _parameters(title, estimates, first.fixed, cohort.ranges))
 
 
+def of_comparison(comparison: Any) -> str:
+    scores, (first, *close) = comparison.scores, comparison.contenders
+    behind = comparison.differences.set_index(["theory", "other"]).loc[first]
+    across = "animals" if len(scores) > 1 else "stretches of time"
+    lines = [
+        f"{'':<20}{'held-out R²':>12}   learning helps   behind {first}, with a 95% interval across {across}"
+    ]
+    for name, score in scores.mean().items():
+        gap = "" if name == first else "{gain:.4f}   {low:.4f} to {high:.4f}".format(**behind.loc[name])
+        helps = "yes" if comparison.learning_helps[name] else "not shown"
+        lines += [f"  {name:<18.18}{score:>12.4f}   {helps:<17}{gap}".rstrip()]
+    means = comparison.cohorts[first].summary()["mean_held_out_r2"]
+    lines += [f"  {f'({rung})':<18}{means[rung]:>12.4f}" for rung in ("history", "no learning")]
+    if comparison.winner:
+        verdict = f"{first} predicts reliably better than every other theory here, and than no learning."
+    elif close:
+        verdict = f"These data cannot tell {first} from {' or '.join(close)}."
+    else:
+        verdict = f"{first} predicts best, but is not shown to beat no learning, so no theory wins."
+    notes = [
+        (key, note)
+        for each in comparison.cohorts.values()
+        for key, fit in each.fits.items()
+        for note in fit.notes
+    ]
+    shared = [each for each in dict.fromkeys(notes) if notes.count(each) == len(comparison.cohorts)]
+    return "\n".join(lines + _wrapped(verdict, *(f"Subject {key}: {note}" for key, note in shared)))
+
+
 def _ladder(scores: Mapping[str, float], theory: str, title: str) -> list[str]:
     meanings = MEANINGS | {"model": f"no learning, and the signal of {theory:.16}"}
     return [title, *(f"  {rung:<13}{meanings[rung]:<47}{score:>8.4f}" for rung, score in scores.items())]

@@ -1,0 +1,155 @@
+"""`compare_theories`: several theories on the same recordings, folds and rungs."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tdneuron.errors import InputError
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.fitting import cohort, wording
+from tdneuron.lab.fitting.group import CohortFit, mean_across
+from tdneuron.lab.fitting.result import Fit
+from tdneuron.lab.fitting.space import settable
+from tdneuron.lab.fitting.study import Animal, Procedure
+from tdneuron.lab.representations import Representation
+from tdneuron.lab.rivals.named import theories_of
+from tdneuron.running.executor import Executor
+
+LONE = "animal"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """`cohorts` has each theory's fits. Print this for a summary."""
+
+    cohorts: dict[str, CohortFit]
+
+    def __repr__(self) -> str:
+        return wording.of_comparison(self)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """Held-out R², with a row for each animal and a column for each theory, the best first."""
+        table = pd.DataFrame(
+            {
+                name: {key: fit.held_out_r2 for key, fit in each.fits.items()}
+                for name, each in self.cohorts.items()
+            }
+        )
+        return table[table.mean().sort_values(ascending=False, kind="stable").index]
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """Each pair's `gain` in held-out R², and its 95% interval: across animals, or for one, across stretches."""
+        rows = []
+        for theory, other in combinations(self.scores, 2):
+            gains = self.scores[theory] - self.scores[other]
+            if len(gains) == 1:
+                gains = _by_stretch(*(self.cohorts[name].fits[gains.index[0]] for name in (theory, other)))
+            mean, _, reach = mean_across(gains)
+            rows.append((theory, other, mean, mean - reach, mean + reach))
+        return pd.DataFrame(rows, columns=["theory", "other", "gain", "low", "high"])
+
+    @property
+    def contenders(self) -> list[str]:
+        """The theory with the best score, and those that it does not reliably beat."""
+        first = str(self.scores.columns[0])
+        own = self.differences[self.differences["theory"] == first]
+        return [first, *own["other"][~(own["low"] > 0)]]
+
+    @property
+    def learning_helps(self) -> dict[str, bool]:
+        """For each theory, across animals or else in the only one."""
+        return {
+            name: each.learning_helps if len(each.fits) > 1 else bool(each.learners)
+            for name, each in self.cohorts.items()
+        }
+
+    @property
+    def winner(self) -> str | None:
+        """The theory that reliably beats every other and the no-learning rung, if one does."""
+        first, *others = self.contenders
+        return first if self.learning_helps[first] and not others else None
+
+    @property
+    def animals(self) -> pd.DataFrame:
+        """A row for each theory and animal. `theory` is its name here."""
+        return pd.concat(
+            [each.animals.assign(theory=name) for name, each in self.cohorts.items()], ignore_index=True
+        )
+
+    @property
+    def events(self) -> pd.DataFrame:
+        """A row for each theory and event."""
+        return pd.concat(
+            [each.events.assign(theory=name) for name, each in self.cohorts.items()], ignore_index=True
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """The figures, as plain values."""
+        return {
+            "winner": self.winner,
+            "contenders": self.contenders,
+            "differences": self.differences.to_dict("records"),
+            "theories": {name: each.summary() for name, each in self.cohorts.items()},
+        }
+
+
+def compare_theories(
+    animals: Mapping[str, Animal] | Animal,
+    theories: Any = None,
+    representations: Mapping[str, Representation] | None = None,
+    *,
+    workers: int | None = None,
+    client: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Comparison:
+    """Fit each of `theories` to a cohort or to one `Animal`, and compare their held-out predictions.
+
+    `theories` is a list or a dict of rules, theories and the names of stock ones. The default is all the stock ones.
+    `representations`, `fixed` and `bounds` apply to each theory that has them. The rest is as for `fit_cohort`.
+    """
+    animals = cohort.checked({LONE: animals} if isinstance(animals, Animal) else animals, options)
+    experiment = next(iter(animals.values())).experiment
+    procedures = procedures_for(theories, experiment, representations=representations, **options)
+    executor = Executor(workers, client, checkpoint, progress, "fit")
+    return Comparison(cohort.fit_each(animals, procedures, executor))
+
+
+def procedures_for(theories: Any, experiment: Experiment, **options: Any) -> dict[str, Procedure]:
+    """Each theory takes the options that apply to it. One that applies to none is an error."""
+    shared, procedures = Procedure(**options), {}
+    for name, theory in theories_of(theories, experiment.step).items():
+        plain = replace(shared, theory=theory, representations=None).theory_for(experiment)
+        names = settable(plain, experiment)
+        procedures[name] = replace(
+            shared,
+            theory=theory,
+            representations=shared.representations if plain.takes_representations else None,
+            fixed={key: value for key, value in (shared.fixed or {}).items() if key in names},
+            bounds={key: value for key, value in (shared.bounds or {}).items() if key in names},
+        )
+    for option in ("representations", "fixed", "bounds"):
+        taken = {key for each in procedures.values() for key in getattr(each, option) or ()}
+        if unused := [key for key in getattr(shared, option) or () if key not in taken]:
+            raise InputError(f"None of these theories has a use for {unused[0]!r}, in {option}.")
+    return procedures
+
+
+def _by_stretch(first: Fit, second: Fit) -> Any:
+    """Numbers whose mean is the difference in R²."""
+    traces = first.traces
+    spread = np.sum((traces["recorded"] - traces.groupby("day")["recorded"].transform("mean")) ** 2)
+    gains = (traces["recorded"] - second.traces["held_out"]) ** 2 - (
+        traces["recorded"] - traces["held_out"]
+    ) ** 2
+    by_stretch = gains.groupby(traces["stretch"]).sum()
+    return by_stretch * len(by_stretch) / spread

@@ -1,0 +1,125 @@
+"""Kalman TD (Gershman, 2015), which also learns how uncertain its weights are, and how they covary."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from tdneuron import checks
+from tdneuron.backends.jit import kernel
+from tdneuron.checks import Floats
+from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.ranges import Range
+from tdneuron.lab.representations import Microstimuli, Representation, by_name
+from tdneuron.lab.rule_theory import discount_aliases, discount_range
+from tdneuron.lab.theories import Theory
+from tdneuron.rules.rule import parameter
+
+MAX_FEATURES = 2000  # a step costs their square
+
+
+@dataclass(frozen=True, kw_only=True)
+class KalmanTD(Theory):
+    """At each step, with x the features just left and x′ those reached:
+
+        h = x - γ x′,   δ = r - w·h,   Σ += drift I,   K = Σh / (h·Σh + noise),   w += K δ,   Σ -= K (Σh)ᵀ
+
+    Σ starts at `prior` I. Only the ratios of the three variances matter, so a fit holds `noise`.
+    """
+
+    gamma: float = parameter(0.98, low=0, high=1)
+    drift: float = parameter(0.01, low=0)
+    prior: float = parameter(1.0, low=0)
+    noise: float = parameter(1.0, low=1e-12)
+    representation: Representation = Microstimuli()  # noqa: RUF009 (it is frozen)
+
+    held = ("noise",)
+    takes_representations = True
+
+    def variants(self, experiment: Experiment, given: Mapping[str, Representation] | None) -> dict[str, Self]:
+        """By default, those with few features."""
+        if not given and self.representation != Microstimuli():
+            return {repr(self.representation): self}
+        names = ["microstimuli", "microstimuli+context", *["presence"] * bool(experiment.cues)]
+        chosen = given or {name: by_name(name) for name in names}
+        return {name: replace(self, representation=each) for name, each in chosen.items()}
+
+    def ranges(self, experiment: Experiment) -> dict[str, Range]:
+        return super().ranges(experiment) | {
+            "gamma": discount_range(experiment.step),
+            "drift": Range(1e-9, 10.0, "log", usual=(1e-7, 0.1)),
+            "prior": Range(1e-5, 1e3, "log", usual=(0.003, 10)),
+        }
+
+    def aliases(self, experiment: Experiment) -> Mapping[str, tuple[str, Callable[[float], float]]]:
+        return discount_aliases(experiment.step)
+
+    def signal(self, experiment: Experiment) -> Floats:
+        return self.prepared(experiment)()
+
+    def weights(self, experiment: Experiment) -> Floats:
+        """At the end, for each feature."""
+        return self._learned(self._transitions(experiment))[1]
+
+    def prepared(self, experiment: Experiment) -> Callable[..., Floats]:
+        transitions = self._transitions(experiment)
+        return lambda **values: self.at(**values)._learned(transitions)[0]
+
+    def _transitions(self, experiment: Experiment) -> tuple[Any, ...]:
+        features = [each.features for each in experiment.episodes(self.representation)]
+        left, reached = (
+            sparse.vstack([each[rows] for each in features], "csr") for rows in (slice(-1), slice(1, None))
+        )
+        checks.whole_number("The number of features, for KalmanTD,", left.shape[1], 1, MAX_FEATURES)
+        arrays = [
+            (each.indptr.astype(np.int64), each.indices.astype(np.int64), each.data)
+            for each in (left, reached)
+        ]
+        changes = experiment.interventions_at(np.arange(len(experiment)), "KalmanTD")
+        return left.shape[1], *arrays, experiment.reward, tuple(changes)
+
+    def _learned(self, transitions: tuple[Any, ...]) -> tuple[Floats, Floats]:
+        size, *arrays = transitions
+        w, spread, errors = np.zeros(size), np.zeros(size), np.zeros(len(arrays[2]))
+        numbers = (float(self.gamma), float(self.drift), float(self.noise))
+        _run(*arrays, numbers, w, self.prior * np.eye(size), spread, errors)
+        return errors, w
+
+
+@kernel
+def _run(
+    left: Any,
+    reached: Any,
+    reward: Floats,
+    changes: Any,
+    numbers: Any,
+    w: Floats,
+    S: Floats,
+    Sh: Floats,
+    out: Floats,
+) -> None:
+    gamma, drift, noise = numbers
+    gain, offset, plasticity = changes
+    for t in range(len(reward)):
+        error, variance = reward[t], noise
+        for i in range(len(w)):
+            S[i, i] += plasticity[t] * drift
+            Sh[i] = 0
+        for (start, feature, level), sign in ((left, 1.0), (reached, -gamma)):
+            for n in range(start[t], start[t + 1]):
+                h, row = sign * level[n], S[feature[n]]
+                error -= h * w[feature[n]]
+                for i in range(len(w)):
+                    Sh[i] += h * row[i]
+        for (start, feature, level), sign in ((left, 1.0), (reached, -gamma)):
+            for n in range(start[t], start[t + 1]):
+                variance += sign * level[n] * Sh[feature[n]]
+        out[t] = gain[t] * error + offset[t]
+        if plasticity[t] and variance != noise:
+            for i in range(len(w)):
+                K, row = Sh[i] / variance, S[i]
+                w[i] += K * out[t]
+                for m in range(len(w)):
+                    row[m] -= K * Sh[m]

@@ -1,0 +1,250 @@
+"""The rival theories, against closed forms, plain loops and published figures; and comparing them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import tdneuron as td
+from benchmarks import theory_recovery
+from models import photometry, rival_designs
+from tdneuron import lab
+from tdneuron.cli import lab as commands
+from tdneuron.cli import main
+from tdneuron.lab.rivals.named import THEORIES
+
+DATA = Path(__file__).parent.parent / "docs/data"
+CSC = {"csc": lab.CSC()}
+QUICKLY = {"confirm_on": None, "workers": 1}
+
+
+def test_anccr_gives_the_authors_figures():
+    """From calculateANCCR.m in namboodirilab/ANCCR, run in GNU Octave on this log."""
+    times = 0.003 + np.array([10, 11, 21, 22, 32, 33, 43, 44, 54, 55])
+    experiment = lab.Experiment(lab.Events(times, ["cue", "reward"] * 5), reward="reward", cues="cue")
+    dopamine = lab.predict(experiment, lab.ANCCR(alpha=0.5, k=0.02, T=13.2)).table()["dopamine"]
+    expected = [0, 0.25, 0.03703759988308652, 0.6920103160264377, 0.12311208941878019, 0.7420689434645499]
+    expected += [0.21284322225681832, 0.7351946355225094, 0.28525598150847753, 0.7110251691434932]
+    np.testing.assert_allclose(dopamine, expected, atol=1e-12)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 1000), st.floats(0.01, 0.5), st.floats(0.01, 1), st.floats(2, 50))
+def test_anccr_with_one_kind_is_its_memory_above_a_baseline_that_ticks(seed, alpha, k, memory):
+    """With one kind, both contingencies are M - B. Here the baseline is sampled one tick at a time."""
+    times = 1.05 + np.cumsum(np.random.default_rng(seed).integers(3, 100, 30)) / 10
+    expected, M, B = [], 0.0, 0.0
+    for n, time in enumerate(times):
+        for tick in np.arange(0, time, 0.2):
+            if n and tick >= times[n - 1]:
+                B += k * alpha * (np.exp((times[:n] - tick) / memory).sum() - B)
+        M += alpha * (np.exp((times[: n + 1] - time) / memory).sum() - M)
+        expected.append((M - B) * (1 if B / memory >= 0.001 else 0.5))
+    experiment = lab.Experiment(lab.Events(times, ["reward"] * 30), reward="reward")
+    np.testing.assert_allclose(lab.ANCCR(alpha=alpha, k=k, T=memory).signal(experiment), expected, atol=1e-9)
+
+
+def test_under_anccr_the_response_to_random_rewards_rises_to_one():
+    response = lab.predict(rival_designs.random_rewards(0, 5000), lab.ANCCR(k=0.01)).around("reward")
+    assert response[:10].mean() < 0.4
+    assert response[1000:].mean() == pytest.approx(1, abs=0.1)
+
+
+def test_under_anccr_an_omission_counts_only_once_the_reward_has_a_cause():
+    experiment = lab.design("3 A-; 150 A+; 3 A-", trial_length=30)
+    omissions = lab.predict(experiment, lab.ANCCR(alpha=0.1, k=0.01, theta=0.3)).around("omission").values
+    assert not omissions[:3].any()
+    assert omissions[-1] < 0
+
+
+def test_a_perturbation_replaces_anccrs_dopamine_or_is_refused():
+    clamped = lab.design("5 A+", perturbations=lab.Perturbation("reward", clamp=-0.6))
+    assert lab.predict(clamped, lab.ANCCR()).around("reward").values.tolist() == [-0.6] * 5
+    with pytest.raises(td.InputError, match="no error during the perturbation"):
+        lab.predict(
+            lab.design("5 A+", perturbations=lab.Perturbation("A", delay=0.5, duration=0.1, add=1)),
+            lab.ANCCR(),
+        )
+
+
+@settings(max_examples=10)
+@given(st.floats(0.01, 0.5), st.integers(1, 20), st.integers(1, 20))
+def test_rescorla_wagner_blocks_by_the_closed_form(alpha, n, m):
+    probe = lab.predict(lab.design(f"{n} A+; {m} AX+; 2 X?"), lab.RescorlaWagner(alpha=alpha)).around("X")[-1]
+    assert probe.item() == pytest.approx((1 - alpha) ** n * (1 - (1 - 2 * alpha) ** m) / 2)
+
+
+def test_rescorla_wagner_finds_the_trials_of_a_plain_log():
+    """The last cue's reward is omitted, and a free reward follows it."""
+    cues = 10 + np.cumsum(np.random.default_rng(0).integers(20, 40, 21))
+    events = lab.Events([*cues, *cues[:20] + 2, cues[-1] + 15], ["cue"] * 21 + ["reward"] * 21)
+    predicted = lab.predict(
+        lab.Experiment(events, reward="reward", cues="cue"), lab.RescorlaWagner(alpha=0.1)
+    )
+    np.testing.assert_allclose(predicted.around("cue"), 1 - 0.9 ** np.arange(21))
+    np.testing.assert_allclose(predicted.around("reward"), [*0.9 ** np.arange(20), 1])
+    assert predicted.at(cues[-1] + 2).item() == pytest.approx(0.9**20 - 1)
+
+
+def kalman_weights(trials, then=(0, 0)):
+    """A blank step follows each trial's features and reward. Nothing is learned on the way into the first."""
+    features = np.vstack([[row for x, _ in trials for row in (x, [0, 0])], then])
+    rewards = [each for _, reward in trials for each in (reward, 0)]
+    events = lab.Events(np.arange(len(rewards)) + 1.5, ["reward"] * len(rewards), rewards)
+    still = lab.Perturbation([0.5], learning=False)
+    experiment = lab.Experiment(events, reward="reward", step=1, tail=0, perturbations=still)
+    return lab.KalmanTD(representation=lab.FeatureArray(features)).weights(experiment)
+
+
+def test_kalman_td_blocks_backwards_as_gershmans_code_does():
+    """From kalmanTD.m in sjgershm/KTD, run in GNU Octave on these trials."""
+    both, alone = [([1, 1], 1)] * 10, [([1, 0], 1)] * 10
+    assert kalman_weights(both, then=[1, 0])[1] == pytest.approx(0.363590, abs=1e-6)
+    assert kalman_weights(both + alone)[1] == pytest.approx(0.106189, abs=1e-6)
+
+
+def test_exposure_slows_kalman_td():
+    paired = [([1, 0], 1)]
+    assert kalman_weights(paired, then=[1, 0])[0] == pytest.approx(0.336744, abs=1e-6)
+    assert kalman_weights([([1, 0], 0)] * 10 + paired, then=[1, 0])[0] == pytest.approx(0.089320, abs=1e-6)
+
+
+def test_kalman_td_without_drift_is_ridge_regression():
+    experiment, theory = lab.design("10 A+ AB-"), lab.KalmanTD(drift=0, prior=3, noise=0.5)
+    rows = [each.features.toarray() for each in experiment.episodes(theory.representation)]
+    h = np.vstack([each[:-1] - theory.gamma * each[1:] for each in rows])
+    expected = np.linalg.solve(h.T @ h + 0.5 / 3 * np.eye(h.shape[1]), h.T @ experiment.reward)
+    np.testing.assert_allclose(theory.weights(experiment), expected, atol=1e-9)
+
+
+def animal(seed, alpha):
+    rng = np.random.default_rng(seed)
+    experiment = photometry.experiment_of(photometry.session(rng, 50, licks=False))
+    return lab.Animal(experiment, photometry.recordings(experiment, rng, ["fixed responses"], alpha, 0.03))
+
+
+@pytest.fixture(scope="module")
+def comparison():
+    animals = {f"m{seed}": animal(seed, 0.1) for seed in range(3)}
+    fixed = {"horizon": 5, "trace": 1, "initial_weight": 0, "context": 0}
+    return lab.compare_theories(animals, ["rescorla-wagner", "td"], CSC, fixed=fixed, **QUICKLY)
+
+
+def test_the_true_theory_wins_across_animals(comparison):
+    assert comparison.winner == "td"
+    paired = stats.ttest_rel(comparison.scores["td"], comparison.scores["rescorla-wagner"])
+    assert comparison.differences.loc[0, ["low", "high"]].tolist() == pytest.approx(
+        paired.confidence_interval()
+    )
+    assert comparison.cohorts["rescorla-wagner"].fits["m0"].fixed == {"context": 0}
+
+
+def test_every_theory_meets_the_same_rungs(comparison):
+    first, second = (each.fits["m0"].traces for each in comparison.cohorts.values())
+    pd.testing.assert_frame_equal(*(each.filter(regex="fold|_held_out") for each in (first, second)))
+
+
+def test_for_one_animal_the_difference_is_that_of_the_scores(comparison):
+    alone = lab.Comparison(
+        {name: lab.CohortFit({"m0": each.fits["m0"]}) for name, each in comparison.cohorts.items()}
+    )
+    gain, low, high = alone.differences.loc[0, ["gain", "low", "high"]]
+    assert gain == pytest.approx(alone.scores["td"].item() - alone.scores["rescorla-wagner"].item())
+    assert 0 < low < gain < high
+
+
+def test_theories_that_agree_are_not_told_apart(comparison):
+    twins = lab.Comparison({"one": comparison.cohorts["td"], "other": comparison.cohorts["td"]})
+    assert twins.winner is None
+    assert "cannot tell one from other" in repr(twins)
+
+
+def test_without_learning_no_theory_wins():
+    found = lab.compare_theories(animal(0, None), ["td", lab.RescorlaWagner()], CSC, **QUICKLY)
+    assert found.winner is None
+
+
+def test_a_saved_comparison_opens_whole(comparison, tmp_path):
+    td.save(comparison, tmp_path / "comparison.nc")
+    opened = td.load(tmp_path / "comparison.nc")
+    assert opened.summary() == comparison.summary()
+    pd.testing.assert_frame_equal(opened.events, comparison.events)
+
+
+@pytest.mark.parametrize(
+    ("theories", "options", "message"),
+    [
+        (["td"], {}, "at least two"),
+        (["td", "ancr"], {}, "must be one of"),
+        ([lab.ANCCR(), lab.ANCCR(k=0.01)], {}, "one name"),
+        (["td", "anccr"], {"fixed": {"eta": 0.1}}, "use for 'eta'"),
+        (["anccr", "rescorla-wagner"], {"representations": CSC}, "use for 'csc'"),
+    ],
+)
+def test_bad_comparisons_are_named(theories, options, message):
+    with pytest.raises(td.InputError, match=message):
+        lab.compare_theories(animal(0, None), theories, **options)
+
+
+def test_a_plan_says_when_noise_hides_everything():
+    theories = {"slow": lab.RescorlaWagner(alpha=0.05), "td": lab.rule_in_seconds(0.25, 0.1)}
+    design, fixed = (
+        lab.design("30 A+50% B+", step=0.25, trial_length=8),
+        {"horizon": 5, "trace": 1, "context": 0},
+    )
+    clear, noisy = (
+        lab.plan(design, theories, CSC, noise=each, runs=1, fixed=fixed, workers=1) for each in (0.01, 30)
+    )
+    assert clear.runs["winner"].tolist() == ["slow", "td"]
+    assert clear.recovery.loc[("slow", "alpha"), "value"] == pytest.approx(0.05, rel=0.1)
+    assert noisy.wins["undecided"].tolist() == [1, 1]
+
+
+@pytest.mark.slow
+def test_td_and_anccr_each_win_where_they_are_true():
+    plan = theory_recovery.planned(1, 0, representations=CSC, workers=1)
+    assert plan.runs["winner"].tolist() == ["td", "anccr"]
+
+
+def run(tmp_path, line):
+    files = {"EVENTS": str(DATA / "events.csv"), "RECORDING": str(DATA / "photometry.csv")}
+    words = [files.get(word, word) for word in line.split()]
+    return CliRunner().invoke(main, [*words, "--reward", "reward", "--out", str(tmp_path)])
+
+
+def test_the_commands_offer_every_stock_theory():
+    assert tuple(THEORIES) == commands.THEORIES
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--theory anccr --set k=0.01 --alpha 0.1", {"k": 0.01, "alpha": 0.1}),
+        ("--theory kalman --horizon 2 --representation context", {"gamma": np.exp(-0.05)}),
+        ("--theory average-reward --set beta=0.002", {"gamma": 1, "beta": 0.002}),
+    ],
+)
+def test_predict_takes_a_theory(tmp_path, options, expected):
+    summary = json.loads(run(tmp_path, f"predict EVENTS {options} --json").stdout)
+    assert {name: summary[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("option", ["--trace 1", "--model phasic", "--representation csc", "--set eta=1"])
+def test_predict_refuses_what_a_theory_cannot_use(tmp_path, option):
+    result = run(tmp_path, f"predict EVENTS --theory anccr {option}")
+    assert result.exit_code
+    assert "no effect" in result.output or "must be one of" in result.output
+
+
+def test_fit_compares_theories(tmp_path):
+    options = "--theory rescorla-wagner --theory kalman --representation context --step 0.5 --workers 1"
+    result = run(tmp_path, f"fit EVENTS RECORDING {options}")
+    assert result.exit_code == 0, result.output
+    assert set(pd.read_csv(tmp_path / "animals.csv")["theory"]) == {"rescorla-wagner", "kalman"}
+    assert set(td.load(tmp_path / "comparison.nc").cohorts) == {"rescorla-wagner", "kalman"}
