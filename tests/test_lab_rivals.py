@@ -1,6 +1,7 @@
 """The rival theories, against closed forms, plain loops and published figures; and comparing them."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from models import photometry, rival_designs
 from tdneuron import lab
 from tdneuron.cli import lab as commands
 from tdneuron.cli import main
+from tdneuron.lab.fitting.comparison import procedures_for
 from tdneuron.lab.rivals.named import THEORIES
 
 DATA = Path(__file__).parent.parent / "docs/data"
@@ -92,6 +94,45 @@ def test_rescorla_wagner_finds_the_trials_of_a_plain_log():
     assert predicted.at(cues[-1] + 2).item() == pytest.approx(0.9**20 - 1)
 
 
+def test_rescorla_wagner_credits_a_cue_only_with_what_follows_it():
+    starts = 30.0 * np.arange(1, 21)
+    events = lab.Events([*starts, *starts + 2, *starts + 7], np.repeat(["trial", "reward", "B"], 20))
+    experiment = lab.Experiment(events, reward="reward", cues="B", trial_start="trial")
+    predicted = lab.predict(experiment, lab.RescorlaWagner())
+    assert (predicted.around("B") == 0).all()
+    assert (predicted.around("reward") == 1).all()
+
+
+def test_rescorla_wagner_dips_when_an_omission_is_logged():
+    dip = lab.predict(lab.design("20 A+@2; A-@5", trial_length=8), lab.RescorlaWagner(alpha=0.2)).around(
+        "omission"
+    )
+    assert dip.item() == pytest.approx(0.8**20 - 1)
+
+
+def test_anccr_does_not_depend_on_where_each_days_clock_starts():
+    times = np.cumsum(np.random.default_rng(0).integers(10, 300, 50)) / 10 + 0.03
+    signals = [
+        lab.ANCCR(k=0.01).signal(
+            lab.Experiment([lab.Events(times + offset, ["reward"] * 50)] * 3, reward="reward")
+        )
+        for offset in (0, 3000, 4000)
+    ]
+    np.testing.assert_allclose(signals[1:], [signals[0]] * 2, atol=1e-9)
+
+
+def test_anccr_learns_nothing_from_probes():
+    response = lab.predict(lab.design("100 A+; 30 A?", trial_length=60), lab.ANCCR(k=0.01)).around("A")
+    assert np.ptp(response[-25:].values) < 0.01 * response[-25]
+
+
+def test_uncoupled_kalman_td_bursts_at_a_cue_by_the_discounted_reward():
+    theory = lab.KalmanTD(coupling=0, representation=lab.CSC(1, stimuli=["A"]))
+    assert lab.predict(lab.design("300 A+"), theory).around("A")[-1].item() == pytest.approx(
+        0.98**10, abs=1e-3
+    )
+
+
 def kalman_weights(trials, then=(0, 0)):
     """A blank step follows each trial's features and reward. Nothing is learned on the way into the first."""
     features = np.vstack([[row for x, _ in trials for row in (x, [0, 0])], then])
@@ -117,7 +158,7 @@ def test_exposure_slows_kalman_td():
 
 def test_kalman_td_without_drift_is_ridge_regression():
     experiment, theory = lab.design("10 A+ AB-"), lab.KalmanTD(drift=0, prior=3, noise=0.5)
-    rows = [each.features.toarray() for each in experiment.episodes(theory.representation)]
+    rows = [each.features.toarray() for each in experiment.episodes(lab.Microstimuli())]
     h = np.vstack([each[:-1] - theory.gamma * each[1:] for each in rows])
     expected = np.linalg.solve(h.T @ h + 0.5 / 3 * np.eye(h.shape[1]), h.T @ experiment.reward)
     np.testing.assert_allclose(theory.weights(experiment), expected, atol=1e-9)
@@ -163,6 +204,24 @@ def test_theories_that_agree_are_not_told_apart(comparison):
     twins = lab.Comparison({"one": comparison.cohorts["td"], "other": comparison.cohorts["td"]})
     assert twins.winner is None
     assert "cannot tell one from other" in repr(twins)
+
+
+def test_a_theory_that_fits_upside_down_cannot_win(comparison):
+    fits = comparison.cohorts["td"].fits
+    contrary = lab.CohortFit({name: replace(fit, is_contrary=True) for name, fit in fits.items()})
+    found = lab.Comparison(comparison.cohorts | {"td": contrary})
+    assert found.contenders == ["rescorla-wagner"]
+    assert "upside down" in repr(found)
+
+
+def test_a_parameter_goes_to_the_theories_that_would_search_for_it():
+    fixed = {"horizon": 2, "anccr.beta": 0.8, "alpha": 0.1, "td.alpha": 0.3}
+    found = procedures_for(["td", "average-reward", "anccr"], animal(0, None).experiment, fixed=fixed)
+    assert [each.fixed for each in found.values()] == [
+        {"horizon": 2, "alpha": 0.3},
+        {"alpha": 0.1},
+        {"beta": 0.8, "alpha": 0.1},
+    ]
 
 
 def test_without_learning_no_theory_wins():

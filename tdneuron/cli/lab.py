@@ -127,7 +127,7 @@ def predict(
     read = summaries(experiment.logs, as_json)
     rule = stock_theory(theory, experiment, chosen, given)
     is_rule = isinstance(rule, td.Rule)
-    has_features = is_rule or rule.takes_representations
+    has_features = is_rule or hasattr(rule, "representation")
     source = click.get_current_context().get_parameter_source
     for name in ["model"] * (not is_rule) + ["representation", "reach"] * (not has_features):
         if source(name) != ParameterSource.DEFAULT:

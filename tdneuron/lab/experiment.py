@@ -136,6 +136,12 @@ class Experiment:
         """The steps at which this stimulus starts."""
         return self.perceived(name)["step"].to_numpy()
 
+    def is_omission(self) -> pd.Series:
+        """For each event, whether it is a reward of 0, or is called "omission" and plays no other part."""
+        names, sizes = self.events["event"], self.events["magnitude"]
+        is_named = (names.str.casefold() == "omission") & ~names.isin(self.stimuli)
+        return is_named | (names.isin(self.rewards) & (sizes == 0))
+
     def episode_end(self, steps: Any) -> Integers:
         """The step after the last of each step's episode."""
         return self.episode_start[np.searchsorted(self.episode_start, steps, side="right")]
@@ -170,7 +176,7 @@ class Experiment:
     def interventions_at(self, steps: Integers, theory: str) -> Floats:
         """The gain, offset and plasticity in these steps, for a theory that has an error in no others."""
         for each in self.perturbations:
-            if (each.add or each.clamp) and not self._window(each)[steps].any():
+            if each.applied(1, 0, 1)[:2] != (1, 0) and not self._window(each)[steps].any():
                 raise InputError(
                     f"{theory} has no error during the perturbation at {each.at!r:.80}. Move or widen it."
                 )

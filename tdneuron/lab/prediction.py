@@ -123,7 +123,9 @@ def predict(
                 f"{type(rule).__name__} gives its own signal, so it takes no representation, model, "
                 "initial_weights or record."
             )
-        signal = xr.DataArray(on_steps(rule, experiment), dims="transition", attrs={"long_name": "signal"})
+        if not np.isfinite(values := on_steps(rule, experiment)).all():
+            raise DivergenceError(f"The signal of {rule!r:.200} blows up, or is not a number.")
+        signal = xr.DataArray(values, dims="transition", attrs={"long_name": "signal"})
         return _prediction(experiment, {"td_error": signal}, readout, theory=repr(rule))
     rule = rule or default_rule(experiment, representation)
     episodes, model = experiment.episodes(representation), paced(model, experiment.step)

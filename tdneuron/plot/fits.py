@@ -61,7 +61,7 @@ def _animal(fitted: "Fit") -> Figure:
     traces = fitted.traces
     middle = traces.iloc[len(traces) // 2]
     shown = traces[(traces["day"] == middle["day"]) & (abs(traces["time"] - middle["time"]) < 30)]
-    gaps = np.flatnonzero(~are_neighbours(shown["step"].to_numpy())) + 1 if len(shown) > 1 else []
+    gaps: Any = np.flatnonzero(~are_neighbours(shown["step"].to_numpy())) + 1 if len(shown) > 1 else []
     for column in LOOKS:
         line = np.insert(shown[["time", column]].to_numpy(), gaps, np.nan, axis=0)
         axes["trace"].plot(*line.T, linewidth=0.8, **LOOKS[column])

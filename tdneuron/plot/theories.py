@@ -21,7 +21,10 @@ def comparison(compared: "Comparison") -> Figure:
         gains.plot(above.T.to_numpy(), rows, "o", color="0.25", markersize=3)
     history = np.mean([each.history_held_out_r2 - each.no_learning_held_out_r2 for each in fits])
     gains.axvline(history, color=PALETTE[2], linestyle="--", label="history rung")
-    gains.set_yticks(rows, [plain(f"{name:.24}") for name in scores])
+    gains.set_yticks(
+        rows,
+        [plain(f"{name:.24}") + "\n(upside down)" * compared.cohorts[name].is_contrary for name in scores],
+    )
     gains.set(
         xlabel="gain in held-out R² over no learning",
         title="Each theory" + ", and each animal" * (len(above) > 1),

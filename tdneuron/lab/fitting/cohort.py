@@ -66,7 +66,7 @@ def fit_each(
     animals: Mapping[str, Animal], procedures: Mapping[str, Procedure], executor: Executor
 ) -> dict[str, CohortFit]:
     """Every animal by every procedure. All are checked before any is fitted."""
-    studies = {}
+    studies: dict[tuple[str, str], Study] = {}
     for subject, animal in animals.items():
         with about(subject):
             studies |= {(name, subject): Study(animal, each) for name, each in procedures.items()}

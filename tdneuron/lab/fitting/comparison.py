@@ -35,14 +35,14 @@ class Comparison:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """Held-out R², with a row for each animal and a column for each theory, the best first."""
+        """Held-out R², with a row for each animal and a column for each theory. The best is first, the contrary last."""
         table = pd.DataFrame(
             {
                 name: {key: fit.held_out_r2 for key, fit in each.fits.items()}
                 for name, each in self.cohorts.items()
             }
         )
-        return table[table.mean().sort_values(ascending=False, kind="stable").index]
+        return table[sorted(table, key=lambda name: (self.cohorts[name].is_contrary, -table[name].mean()))]
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -61,7 +61,10 @@ class Comparison:
         """The theory with the best score, and those that it does not reliably beat."""
         first = str(self.scores.columns[0])
         own = self.differences[self.differences["theory"] == first]
-        return [first, *own["other"][~(own["low"] > 0)]]
+        return [
+            first,
+            *(name for name in own["other"][~(own["low"] > 0)] if not self.cohorts[name].is_contrary),
+        ]
 
     @property
     def learning_helps(self) -> dict[str, bool]:
@@ -115,7 +118,8 @@ def compare_theories(
     """Fit each of `theories` to a cohort or to one `Animal`, and compare their held-out predictions.
 
     `theories` is a list or a dict of rules, theories and the names of stock ones. The default is all the stock ones.
-    `representations`, `fixed` and `bounds` apply to each theory that has them. The rest is as for `fit_cohort`.
+    `representations`, `fixed` and `bounds` apply to each theory that would search for them, and a name such as
+    "anccr.beta" to that theory alone. The rest is as for `fit_cohort`.
     """
     animals = cohort.checked({LONE: animals} if isinstance(animals, Animal) else animals, options)
     experiment = next(iter(animals.values())).experiment
@@ -126,22 +130,41 @@ def compare_theories(
 
 def procedures_for(theories: Any, experiment: Experiment, **options: Any) -> dict[str, Procedure]:
     """Each theory takes the options that apply to it. One that applies to none is an error."""
-    shared, procedures = Procedure(**options), {}
-    for name, theory in theories_of(theories, experiment.step).items():
-        plain = replace(shared, theory=theory, representations=None).theory_for(experiment)
-        names = settable(plain, experiment)
-        procedures[name] = replace(
+    if "theory" in options:
+        raise InputError("Give the theories as a list in theories, and leave theory out.")
+    shared, chosen = Procedure(**options), theories_of(theories, experiment.step)
+    plain = {
+        name: replace(shared, theory=each, representations=None).theory_for(experiment)
+        for name, each in chosen.items()
+    }
+    if shared.representations and not any(each.takes_representations for each in plain.values()):
+        raise InputError(f"None of these theories has a use for {next(iter(shared.representations))!r}.")
+
+    def by_theory(given: Mapping[str, Any] | None) -> dict[str, dict[str, Any]]:
+        own: dict[str, dict[str, Any]] = {name: {} for name in plain}
+        for key, value in (given or {}).items():
+            owner, _, name = str(key).rpartition(".")
+            having = [
+                each for each in plain if owner in ("", each) and name in settable(plain[each], experiment)
+            ]
+            if not having:
+                raise InputError(f"None of these theories has a use for {key!r}.")
+            parameter = plain[having[0]].aliases(experiment).get(name, [name])[0]
+            for each in [each for each in having if parameter not in plain[each].held] or having:
+                own[each][name] = value if owner else own[each].get(name, value)
+        return own
+
+    fixed, bounds = by_theory(shared.fixed), by_theory(shared.bounds)
+    return {
+        name: replace(
             shared,
             theory=theory,
-            representations=shared.representations if plain.takes_representations else None,
-            fixed={key: value for key, value in (shared.fixed or {}).items() if key in names},
-            bounds={key: value for key, value in (shared.bounds or {}).items() if key in names},
+            representations=shared.representations if plain[name].takes_representations else None,
+            fixed=fixed[name],
+            bounds=bounds[name],
         )
-    for option in ("representations", "fixed", "bounds"):
-        taken = {key for each in procedures.values() for key in getattr(each, option) or ()}
-        if unused := [key for key in getattr(shared, option) or () if key not in taken]:
-            raise InputError(f"None of these theories has a use for {unused[0]!r}, in {option}.")
-    return procedures
+        for name, theory in chosen.items()
+    }
 
 
 def _by_stretch(first: Fit, second: Fit) -> Any:

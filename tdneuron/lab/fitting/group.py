@@ -48,9 +48,13 @@ class CohortFit:
         return tests
 
     @property
+    def is_contrary(self) -> bool:
+        """Whether the theory fits best upside down, in at least half of the animals."""
+        return bool(np.mean([fit.is_contrary for fit in self.fits.values()]) >= 0.5)
+
+    @property
     def learning_helps(self) -> bool:
-        contrary = np.mean([fit.is_contrary for fit in self.fits.values()])
-        return bool(self.tests["no learning"].low > 0 and contrary < 0.5)
+        return self.tests["no learning"].low > 0 and not self.is_contrary
 
     @property
     def beats_history(self) -> bool:

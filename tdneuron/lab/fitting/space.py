@@ -69,7 +69,7 @@ class Space:
     @property
     def n_descents(self) -> int:
         """A theory with representations gets a search for each. One without gets as many from different starts."""
-        return 1 if self.theory.takes_representations else DESCENTS
+        return 1 if hasattr(self.theory, "representation") else DESCENTS
 
     def values(self, point: Floats) -> dict[str, float]:
         free = {}

@@ -65,7 +65,9 @@ class Procedure:
                 f"a Theory such as ANCCR(), or the name of a stock one, not {theory!r:.80}."
             )
         if self.representations and not theory.takes_representations:
-            raise InputError(f"{type(theory).__name__} uses no representations. Leave them out.")
+            raise InputError(
+                f"{type(theory).__name__} takes no representations, and so no reach. Leave them out."
+            )
         return theory.settled(experiment)
 
     def candidates(self, experiment: Experiment) -> dict[str, Space]:

@@ -82,12 +82,11 @@ def of_comparison(comparison: Any) -> str:
     scores, (first, *close) = comparison.scores, comparison.contenders
     behind = comparison.differences.set_index(["theory", "other"]).loc[first]
     across = "animals" if len(scores) > 1 else "stretches of time"
-    lines = [
-        f"{'':<20}{'held-out R²':>12}   learning helps   behind {first}, with a 95% interval across {across}"
-    ]
+    lines = [f"{'':<20}{'held-out R²':>12}   learning helps   behind the best, and its 95% interval"]
     for name, score in scores.mean().items():
         gap = "" if name == first else "{gain:.4f}   {low:.4f} to {high:.4f}".format(**behind.loc[name])
         helps = "yes" if comparison.learning_helps[name] else "not shown"
+        helps = "upside down" if comparison.cohorts[name].is_contrary else helps
         lines += [f"  {name:<18.18}{score:>12.4f}   {helps:<17}{gap}".rstrip()]
     means = comparison.cohorts[first].summary()["mean_held_out_r2"]
     lines += [f"  {f'({rung})':<18}{means[rung]:>12.4f}" for rung in ("history", "no learning")]
@@ -97,6 +96,12 @@ def of_comparison(comparison: Any) -> str:
         verdict = f"These data cannot tell {first} from {' or '.join(close)}."
     else:
         verdict = f"{first} predicts best, but is not shown to beat no learning, so no theory wins."
+    best = comparison.cohorts[first]
+    if not (best.beats_history if len(scores) > 1 else best.fits[scores.index[0]].beats_history):
+        verdict += f" {first} does not reliably beat a plain description by the last interval and outcome."
+    if any(each.is_contrary for each in comparison.cohorts.values()):
+        verdict += " A theory that fits best upside down runs against the recording, and cannot win."
+    verdict += f" The intervals are across {across}."
     notes = [
         (key, note)
         for each in comparison.cohorts.values()

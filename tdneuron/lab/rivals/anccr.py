@@ -19,6 +19,7 @@ from tdneuron.lab.theories import Theory
 from tdneuron.rules.rule import parameter
 
 MAX_KINDS = 100
+BETWEEN_DAYS = 5.0  # seconds from one day's last event to the next day's first
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,7 @@ class ANCCR(Theory):
     `k` times as fast, on ticks of `dt` seconds. `w` weighs the forward contingency, `theta` is the threshold for a
     cause, `alpha_R` is the rate for sizes, and `beta` is a reward's inborn importance.
 
-    An omission is a reward of 0, or an event called "omission".
+    An omission is a reward of 0, or an event called "omission". One that is not logged has no effect.
     """
 
     alpha: float = parameter(0.02, low=0, high=1)
@@ -50,6 +51,8 @@ class ANCCR(Theory):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if max(self.k, 1) * (self.alpha + self.extra_alpha) > 1:
+            raise InputError("ANCCR's rates, alpha + extra_alpha and k times that, must be at most 1.")
         if self.T is not None:
             if ((memory := units.times("T", self.T)) <= 0).any() or memory.ndim > 1:
                 raise InputError(f"T must be a time above 0, or a list of them, but it is {self.T!r:.80}.")
@@ -70,7 +73,7 @@ class ANCCR(Theory):
     def ranges(self, experiment: Experiment) -> dict[str, Range]:
         memory = float(np.mean(self.T or 1))
         return super().ranges(experiment) | {
-            "alpha": Range(1e-4, 1.0, "log", usual=(0.003, 0.5)),
+            "alpha": Range(1e-4, 1 - self.extra_alpha, "log", usual=(0.003, 0.5)),
             "k": Range(1e-5, 1.0, "log", usual=(0.001, 1)),
             "T": Range(memory / 100, memory * 100, "log", usual=(memory / 5, memory * 5)),
             "theta": replace(Range.between(0.05, 0.99), usual=(0.2, 0.9)),
@@ -121,18 +124,34 @@ def _log_of(experiment: Experiment) -> _Log:
     cues = [name for name in names[names.isin(experiment.cues)].unique() if name not in rewards]
     kind = pd.Index([*cues, *rewards]).get_indexer(names)
     checks.whole_number("The number of cues and rewards, for ANCCR,", len(cues) + len(rewards), 1, MAX_KINDS)
-    kind[names.isin(rewards) & (sizes == 0)] += len(rewards)
-    kind[(names == "omission") & (kind < 0) & bool(rewards)] = len(cues) + len(rewards)
+    is_omission = experiment.is_omission().to_numpy()
+    if len(rewards) > 1 and (is_omission & (kind < 0)).any():
+        raise InputError(
+            "ANCCR must know which reward was omitted. Log each omission as that reward, with a size of 0."
+        )
+    kind[is_omission & bool(rewards)] = np.maximum(kind, len(cues))[is_omission & bool(rewards)] + len(
+        rewards
+    )
 
     row = np.flatnonzero(kind >= 0)
     day, steps = (events[name].to_numpy()[row] for name in ("day", "step"))
-    first = experiment.day_start[day]
-    time = events["time"].to_numpy()[row] + (first * experiment.step - experiment.time[first])
+    # The baseline fades in any pause, so that between two days must not depend on where their clocks start.
+    time = events["time"].to_numpy()[row]
+    time = time + np.append(0, np.where(np.diff(day), BETWEEN_DAYS - np.diff(time), 0).cumsum())
     is_reward = np.repeat([0.0, 1.0, 0.0], [len(cues), len(rewards), len(rewards)])
     omits = np.r_[[-1] * (len(cues) + len(rewards)), len(cues) + np.arange(len(rewards))].astype(np.int64)
-    changes = experiment.interventions_at(steps, "ANCCR")
+    gain, offset, plasticity = experiment.interventions_at(steps, "ANCCR")
     return _Log(
-        row, time, day, kind[row].astype(np.int64), sizes.to_numpy(float)[row], *changes, is_reward, omits
+        row,
+        time,
+        day,
+        kind[row].astype(np.int64),
+        sizes.to_numpy(float)[row],
+        gain,
+        offset,
+        plasticity,
+        is_reward,
+        omits,
     )
 
 
@@ -159,7 +178,7 @@ def _run(
                 for m in kinds:
                     A[i, m] = 0
         else:
-            count[j] += 1
+            count[j] += learns or not count[j]
             fade = math.exp((log.time[max(n - 1, 0)] - log.time[n]) / T[n])
             for i in kinds:
                 E[i], D[i] = fade * E[i] + (i == j), 1.0 if i == j else fade * D[i]
@@ -190,7 +209,7 @@ def _run(
                 elif total:
                     R[i, j] *= 1 - learns * alpha_R * shares[i] / total
         if n + 1 < len(out):
-            entered = _tick(log, n, entered, T[n], dt, k * alphas[n], F, B, is_awake)
+            entered = _tick(log, n, entered, T[n], dt, learns * k * alphas[n], F, B, is_awake)
 
 
 @inlined

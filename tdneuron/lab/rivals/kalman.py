@@ -24,23 +24,33 @@ MAX_FEATURES = 2000  # a step costs their square
 class KalmanTD(Theory):
     """At each step, with x the features just left and x′ those reached:
 
-        h = x - γ x′,   δ = r - w·h,   Σ += drift I,   K = Σh / (h·Σh + noise),   w += K δ,   Σ -= K (Σh)ᵀ
+        δ = r + γ w·x′ - w·x,   h = x - coupling γ x′
+        Σ += drift I,   K = Σh / (h·Σh + noise),   w += K δ,   Σ -= K (Σh)ᵀ
 
     Σ starts at `prior` I. Only the ratios of the three variances matter, so a fit holds `noise`.
+
+    With `coupling` at 1 this is the published model. That also trains a cue's features to cancel the surprise of its
+    onset, so it has almost no burst at a cue. At 0, only the features just left learn, as in TD, and the burst returns.
+
+    Without a `representation`, it predicts with microstimuli, and a fit compares several.
     """
 
     gamma: float = parameter(0.98, low=0, high=1)
     drift: float = parameter(0.01, low=0)
     prior: float = parameter(1.0, low=0)
     noise: float = parameter(1.0, low=1e-12)
-    representation: Representation = Microstimuli()  # noqa: RUF009 (it is frozen)
+    coupling: float = parameter(1.0, low=0, high=1)
+    representation: Representation | None = None
 
     held = ("noise",)
-    takes_representations = True
+
+    @property
+    def takes_representations(self) -> bool:  # type: ignore[override]
+        return self.representation is None
 
     def variants(self, experiment: Experiment, given: Mapping[str, Representation] | None) -> dict[str, Self]:
         """By default, those with few features."""
-        if not given and self.representation != Microstimuli():
+        if self.representation is not None:
             return {repr(self.representation): self}
         names = ["microstimuli", "microstimuli+context", *["presence"] * bool(experiment.cues)]
         chosen = given or {name: by_name(name) for name in names}
@@ -68,7 +78,7 @@ class KalmanTD(Theory):
         return lambda **values: self.at(**values)._learned(transitions)[0]
 
     def _transitions(self, experiment: Experiment) -> tuple[Any, ...]:
-        features = [each.features for each in experiment.episodes(self.representation)]
+        features = [each.features for each in experiment.episodes(self.representation or Microstimuli())]
         left, reached = (
             sparse.vstack([each[rows] for each in features], "csr") for rows in (slice(-1), slice(1, None))
         )
@@ -83,7 +93,7 @@ class KalmanTD(Theory):
     def _learned(self, transitions: tuple[Any, ...]) -> tuple[Floats, Floats]:
         size, *arrays = transitions
         w, spread, errors = np.zeros(size), np.zeros(size), np.zeros(len(arrays[2]))
-        numbers = (float(self.gamma), float(self.drift), float(self.noise))
+        numbers = (float(self.gamma), float(self.drift), float(self.noise), float(self.coupling))
         _run(*arrays, numbers, w, self.prior * np.eye(size), spread, errors)
         return errors, w
 
@@ -100,22 +110,23 @@ def _run(
     Sh: Floats,
     out: Floats,
 ) -> None:
-    gamma, drift, noise = numbers
+    gamma, drift, noise, coupling = numbers
     gain, offset, plasticity = changes
     for t in range(len(reward)):
         error, variance = reward[t], noise
         for i in range(len(w)):
             S[i, i] += plasticity[t] * drift
             Sh[i] = 0
-        for (start, feature, level), sign in ((left, 1.0), (reached, -gamma)):
+        sides = ((left, 1.0, 1.0), (reached, -gamma, -gamma * coupling))  # each with its sign in δ, and in h
+        for (start, feature, level), in_error, in_h in sides:
             for n in range(start[t], start[t + 1]):
-                h, row = sign * level[n], S[feature[n]]
-                error -= h * w[feature[n]]
+                h, row = in_h * level[n], S[feature[n]]
+                error -= in_error * level[n] * w[feature[n]]
                 for i in range(len(w)):
                     Sh[i] += h * row[i]
-        for (start, feature, level), sign in ((left, 1.0), (reached, -gamma)):
+        for (start, feature, level), _, in_h in sides:
             for n in range(start[t], start[t + 1]):
-                variance += sign * level[n] * Sh[feature[n]]
+                variance += in_h * level[n] * Sh[feature[n]]
         out[t] = gain[t] * error + offset[t]
         if plasticity[t] and variance != noise:
             for i in range(len(w)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,8 @@ USUAL_WAIT = 1.0  # seconds, where no cue is ever rewarded
 class RescorlaWagner(Theory):
     """Its signal is each cue's weight as it starts, and r - w·x at the outcome. `context` is one more feature's level.
 
-    Without `trial_start`, a trial runs from a cue through its wait for reward, with any cues that start by then.
-    A reward outside those is a trial of its own. An omission comes when that cue's rewards usually do.
+    A trial runs from a cue through its duration or its wait for reward, with any cues that start by then. A reward
+    outside those is a trial of its own. An omission that is not logged comes when that cue's rewards usually do.
     """
 
     alpha: float = parameter(0.2, low=0, high=1)
@@ -57,34 +57,47 @@ class _Trials(NamedTuple):
 
 
 def _trials_of(experiment: Experiment) -> _Trials:
-    cues, paid = experiment.cues, np.flatnonzero(experiment.reward)
+    onsets, rewards, logged = _grouped(experiment)
+    last = onsets.max(axis=1, initial=-1)
+    delays = pd.Series(logged - last).where(last >= 0)
+    last_cue = onsets.argmax(axis=1) if experiment.cues else last
+    usual = delays.groupby(last_cue).transform("median").fillna(delays.median())
+    expected = last + usual.fillna(units.steps_in(USUAL_WAIT, experiment.step)).to_numpy()
+    unlogged = np.minimum(expected, experiment.episode_end(last) - 1)
+    steps = np.where(np.isnan(logged), unlogged, logged).astype(np.int64)
+    return _Trials(onsets, steps, rewards, *experiment.interventions_at(steps, "RescorlaWagner"))
+
+
+def _grouped(experiment: Experiment) -> tuple[Integers, Floats, Floats]:
+    """Each trial's onsets, its reward, and the step of its first reward or logged omission, which may be NaN."""
+    cues, step = experiment.cues, experiment.step
     waits = np.array([longest_wait(experiment, name) for name in cues])
     waits[waits == 0] = waits.max(initial=0) or USUAL_WAIT
-    starts = [(step, k) for k, name in enumerate(cues) for step in experiment.onsets(name)]
+    marks = [
+        (first, k, first + units.steps_in(np.fmax(waits[k], lasts), step))
+        for k, name in enumerate(cues)
+        for first, lasts in experiment.perceived(name)[["step", "duration"]].itertuples(index=False)
+    ]
+    outcomes = np.union1d(
+        np.flatnonzero(experiment.reward), experiment.events["step"][experiment.is_omission()]
+    )
+    marks += [(each, len(cues), each) for each in outcomes]
 
-    onsets, rewards, outcomes, closes = [], [], [], -1
-    for step, cue in sorted([*starts, *((step, len(cues)) for step in paid)]):
-        if step > closes:
-            onsets.append(np.full(len(cues), -1))
-            rewards.append(0.0)
-            outcomes.append(np.nan)
-            closes = step
-        end = experiment.episode_end(step) - 1
+    trials: list[list[Any]] = []
+    closes = -1
+    for now, cue, until in sorted(marks):
+        if now > closes:
+            trials.append([np.full(len(cues), -1), 0.0, np.nan])
+        onsets, reward, outcome = trials[-1]
         if cue == len(cues):
-            rewards[-1], outcomes[-1] = rewards[-1] + experiment.reward[step], np.fmin(outcomes[-1], step)
-        elif onsets[-1][cue] < 0:
-            onsets[-1][cue] = step
-            closes = min(max(closes, step + units.steps_in(waits[cue], experiment.step)), end)
-        closes = end if experiment.has_trials else closes
-
-    table = np.reshape(onsets, (len(rewards), len(cues))).astype(np.int64)
-    last_cue, last = table.argmax(axis=1) if cues else 0, table.max(axis=1, initial=0)
-    delays = pd.Series(outcomes - last).where(table.max(axis=1, initial=-1) >= 0)
-    usual = delays.groupby(np.broadcast_to(last_cue, len(delays))).transform("median").fillna(delays.median())
-    expected = last + usual.fillna(units.steps_in(USUAL_WAIT, experiment.step)).to_numpy()
-    outcome = np.where(np.isnan(outcomes), np.minimum(expected, experiment.episode_end(last) - 1), outcomes)
-    steps = outcome.astype(np.int64)
-    return _Trials(table, steps, np.array(rewards), *experiment.interventions_at(steps, "RescorlaWagner"))
+            trials[-1][1:] = reward + experiment.reward[now], np.fmin(outcome, now)
+        elif onsets[cue] < 0:
+            onsets[cue] = now
+        else:
+            continue  # a cue that repeats, such as a train of clicks, does not prolong its trial
+        closes = min(max(closes, until), int(experiment.episode_end(now)) - 1)
+    table = np.reshape([each[0] for each in trials], (len(trials), len(cues))).astype(np.int64)
+    return table, np.array([each[1] for each in trials]), np.array([each[2] for each in trials], float)
 
 
 @kernel
