@@ -59,7 +59,7 @@ def main() -> None:
         if not options.json:
             print(name)
             for key, value in reports[name].items():
-                print(f"  {key:<60}{value:{'.3g' if isinstance(value, float) else ''}}", flush=True)
+                print(f"  {key:<59} {value:{'.3g' if isinstance(value, float) else ''}}", flush=True)
     if options.json:
         print(json.dumps(reports[options.name] if options.name else reports, indent=2))
     if differing := [name for name, report in reports.items() if report.get("agree") is False]:

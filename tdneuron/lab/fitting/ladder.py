@@ -20,7 +20,7 @@ from tdneuron.errors import DivergenceError
 from tdneuron.lab.fitting import predictors
 from tdneuron.lab.fitting.lagged import layout
 from tdneuron.lab.fitting.observed import N_FOLDS
-from tdneuron.lab.fitting.profiles import Profiler, widened
+from tdneuron.lab.fitting.profiles import CLEARLY, Profiler, widened
 from tdneuron.lab.fitting.regression import Regression
 from tdneuron.lab.fitting.search import CLOSELY, ROUGHLY, Search, Trial, cost_of, scan
 from tdneuron.lab.fitting.space import Signals
@@ -158,11 +158,14 @@ def _profiled(
     for attempts_left in reversed(range(3)):
         profiles, better = {}, {}
         for name in sorted(best, key=lambda name: cost_of(best[name])):
-            profiler = Profiler(searches[name], min(best.values(), key=cost_of))
-            if profiler.distance(best[name]) < profiler.critical:
-                others = list(filter(None, starmap(searches[name].at, of_folds[name])))
-                profiles[name] = profiler.profiles(best[name], others)
-            if name in profiles and not searches[name].is_smooth:
+            # In slow noise the best of several is often a wrong one, with the right one two or three errors behind.
+            behind = Profiler(searches[name], min(best.values(), key=cost_of)).distance(best[name])
+            profiler = Profiler(searches[name], best[name])
+            if behind > CLEARLY * profiler.critical:
+                continue
+            others = list(filter(None, starmap(searches[name].at, of_folds[name])))
+            profiles[name] = profiler.profiles(best[name], others)
+            if not searches[name].is_smooth:
                 points = np.array([point for point, _ in of_folds[name]]).T
                 profiles[name] = list(
                     map(

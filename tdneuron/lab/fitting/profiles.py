@@ -29,7 +29,7 @@ class Estimate(NamedTuple):
 
 
 class Profiler:
-    """Traces profiles against the `best` fit of all, which may be that of another representation."""
+    """Measures fits, and traces profiles, against the `best`."""
 
     def __init__(self, search: Search, best: Trial) -> None:
         self.search, self.best, self.observed = search, best.solution, search.regression.observed
