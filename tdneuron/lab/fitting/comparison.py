@@ -35,7 +35,7 @@ class Comparison:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """Held-out R², with a row for each animal and a column for each theory. The best is first, the contrary last."""
+        """Held-out R², for each animal and theory. The best theory is the first column, and contrary ones are last."""
         table = pd.DataFrame(
             {
                 name: {key: fit.held_out_r2 for key, fit in each.fits.items()}
