@@ -46,7 +46,7 @@ BOUNDS = "NAME=LOW:HIGH"
     metavar="COLUMN",
     help="A column of the recording's file, such as speed, for every rung to use. Repeat it for each.",
 )
-@click.option("--kernel", default=2.0, help="Seconds that the response to δ may last.")
+@click.option("--kernel", default=2.0, help="Seconds over which the theory's kernel may take any shape.")
 @click.option(
     "--clock",
     type=click.Choice(["check", "correct", "trust"]),

@@ -1,4 +1,4 @@
-"""Sums of products of the sparse predictors under a gain. SciPy would copy them first, and take five times as long."""
+"""Sums of products of the sparse predictors under a gain. SciPy would copy them first."""
 
 from typing import Any
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from tdneuron.checks import Floats
+from tdneuron.lab.fitting.observed import CHANCE
 from tdneuron.lab.fitting.search import Search, Trial
 from tdneuron.lab.rules import time_constants
 
@@ -120,7 +121,10 @@ def widened(profile: Floats, centre: float, of_folds: Floats, critical: float) -
 
     Thresholds break a theory's fit into many small valleys, and a profile sees only the walls of one.
     """
-    reach = special.stdtrit(len(of_folds) - 1, 0.975) * np.sqrt((len(of_folds) - 1) * of_folds.var()) + 1e-9
+    reach = (
+        special.stdtrit(len(of_folds) - 1, 1 - CHANCE / 2) * np.sqrt((len(of_folds) - 1) * of_folds.var())
+        + 1e-9
+    )
     ends = np.clip(centre + 1.1 * CLEARLY * reach * np.array([-1, 1]), 0, 1)
     beyond = ends[(ends < profile[:, 0].min()) | (ends > profile[:, 0].max())]
     position, distance = np.array(sorted([*map(tuple, profile), *((each, np.inf) for each in beyond)])).T

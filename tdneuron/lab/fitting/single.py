@@ -48,7 +48,7 @@ def fit(
     `fixed` holds parameters at values, and `bounds` gives others a (low, high) to search within.
 
     Each of `covariates` is given as `recording` is, or as an array with a value for each step, and joins every rung.
-    `kernel` is how many seconds the response to the theory's signal may last. A recording whose clock is offset or
+    The theory's kernel may take any shape for `kernel` seconds. A recording whose clock is offset or
     drifts is refused, unless `clock` is "correct" or "trust". A rule's best fit runs again on the model `confirm_on`.
     """
     procedure = Procedure(

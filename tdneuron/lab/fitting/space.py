@@ -98,7 +98,7 @@ def settable(theory: Theory, experiment: Experiment) -> list[str]:
 
 
 class Signals:
-    """The theory's signal at any point, scaled to peak at 1 over the observed `steps`."""
+    """The theory's signal at any point, scaled to peak at 1 over the days with observed `steps`."""
 
     def __init__(self, space: Space, steps: Integers, lags: range) -> None:
         self.space, self.steps, self.lags = space, steps, lags

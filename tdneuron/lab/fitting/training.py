@@ -80,7 +80,6 @@ class Training:
         whole = replace(
             self.whole,
             predictors=self.whole.predictors.with_gained(columns[self.sources]),
-            priors=self.seen.priors,
         )
         return self.predicted(_best_gain(whole.rows(self.rows), self.no_learning.gain_terms), whole)
 
