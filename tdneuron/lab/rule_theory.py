@@ -11,9 +11,9 @@ from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.ranges import Range
 from tdneuron.lab.representations import Microstimuli, Representation, by_name, usual_names
-from tdneuron.lab.theories import Theory, declared_ranges
+from tdneuron.lab.theories import Theory
+from tdneuron.ranges import Range, declared_ranges
 from tdneuron.rules.prediction import AverageRewardTD
 from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.running.arguments import make_job

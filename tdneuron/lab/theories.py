@@ -1,10 +1,8 @@
 """Theories of dopamine: anything with named, bounded parameters that gives a signal for an experiment."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +11,7 @@ from tdneuron import checks
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.ranges import Range
+from tdneuron.ranges import Range, declared_ranges, is_number
 from tdneuron.rules.definition import check_decorated
 
 
@@ -39,7 +37,7 @@ class Theory(ABC):
 
     def parameters(self) -> dict[str, float]:
         given = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
-        return {name: value for name, value in given.items() if _is_number(value)}
+        return {name: value for name, value in given.items() if is_number(value)}
 
     def settled(self, experiment: Experiment) -> Self:
         """With any parameter whose default depends on the experiment filled in."""
@@ -76,20 +74,3 @@ def on_steps(theory: Theory, experiment: Experiment) -> Floats:
         f"{name} has shape {signal.shape}. It must give a number for each of {len(experiment):,} steps, "
         f"or for each of {len(steps):,} events."
     )
-
-
-def declared_ranges(declaring: Any) -> dict[str, Range]:
-    """A parameter that need only be positive is searched a hundredfold either way from its given value."""
-    ranges = {}
-    for each in fields(declaring):
-        if each.init and "limits" in each.metadata and _is_number(given := getattr(declaring, each.name)):
-            low, high, whole = each.metadata["limits"]
-            if math.isfinite(high - low):
-                ranges[each.name] = Range.between(low, high, whole)
-            elif 0 <= low < given and not whole:
-                ranges[each.name] = Range.between(max(low, given / 100), given * 100)
-    return ranges
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)

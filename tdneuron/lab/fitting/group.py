@@ -12,7 +12,7 @@ from tdneuron.lab.fitting import wording
 from tdneuron.lab.fitting.observed import CHANCE
 from tdneuron.lab.fitting.profiles import Estimate, with_seconds
 from tdneuron.lab.fitting.result import Fit
-from tdneuron.lab.ranges import Range
+from tdneuron.ranges import Range
 
 MOST_AT_THE_EDGE = 0.25  # of the animals, for a group's estimate to count as determined
 

@@ -8,8 +8,8 @@ import pandas as pd
 from tdneuron.lab.fitting import wording
 from tdneuron.lab.fitting.profiles import Estimate
 from tdneuron.lab.prediction import Prediction
-from tdneuron.lab.ranges import Range
 from tdneuron.lab.readout import Readout
+from tdneuron.ranges import Range
 from tdneuron.rules.trace_rule import TraceRule
 
 

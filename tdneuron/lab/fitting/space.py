@@ -12,9 +12,9 @@ from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.fitting.lagged import Lagged, layout
-from tdneuron.lab.ranges import Range, pair
 from tdneuron.lab.readout import rectified
 from tdneuron.lab.theories import Theory
+from tdneuron.ranges import Range, pair, starting_points
 
 # Every theory's negative signals are scaled by this, since a sensor may show dips less than it shows bursts.
 GAIN, GAIN_RANGE = "negative_gain", Range(0.0, 2.0, "linear", 1.0, (0.2, 1.0))
@@ -78,17 +78,7 @@ class Space:
         return {name: (free | self.fixed)[name] for name in self.given}
 
     def starts(self) -> Floats:
-        """The theory as it was given, and then points that fill the usual ranges evenly (Roberts's sequence)."""
-        given = [each.position(self.given[name]) for name, each in self.ranges.items()]
-        ends = [each.position(np.array(each.usual or (each.low, each.high))) for each in self.ranges.values()]
-        low, high = np.reshape([each if np.ptp(each) else (0, 1) for each in ends], (-1, 2)).T
-        ratio = abs(np.roots([1, *[0] * (len(self) - 1), -1, -1])).max()
-        even = (
-            0.5
-            + np.arange(STARTS_FOR_EACH * len(self) * self.n_descents)[:, None]
-            / ratio ** np.arange(1, len(self) + 1)
-        ) % 1
-        return np.vstack([given, low + (high - low) * even])
+        return starting_points(self.ranges, self.given, STARTS_FOR_EACH * len(self) * self.n_descents)
 
 
 def settable(theory: Theory, experiment: Experiment) -> list[str]:

@@ -14,8 +14,8 @@ from tdneuron.lab.fitting.profiles import Estimate
 from tdneuron.lab.fitting.result import Fit
 from tdneuron.lab.perturbations import Perturbation
 from tdneuron.lab.prediction import Prediction
-from tdneuron.lab.ranges import Range
 from tdneuron.lab.readout import Readout
+from tdneuron.ranges import Range
 from tdneuron.running.datasets import provenance
 from tdneuron.running.descriptions import from_json, to_json
 

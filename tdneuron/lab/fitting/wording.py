@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tdneuron.lab.fitting.profiles import Estimate
-from tdneuron.lab.ranges import Range
+from tdneuron.ranges import Range
 
 # Each rung, and its column in a fit's traces.
 RUNGS = {

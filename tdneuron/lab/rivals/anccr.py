@@ -14,8 +14,8 @@ from tdneuron.checks import Floats, Integers
 from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.ranges import Range
 from tdneuron.lab.theories import Theory
+from tdneuron.ranges import Range
 from tdneuron.rules.rule import parameter
 
 MAX_KINDS = 100

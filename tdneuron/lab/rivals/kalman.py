@@ -11,10 +11,10 @@ from tdneuron import checks
 from tdneuron.backends.jit import kernel
 from tdneuron.checks import Floats
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.ranges import Range
 from tdneuron.lab.representations import Microstimuli, Representation, by_name
 from tdneuron.lab.rule_theory import discount_aliases, discount_range
 from tdneuron.lab.theories import Theory
+from tdneuron.ranges import Range
 from tdneuron.rules.rule import parameter
 
 MAX_FEATURES = 2000  # a step costs their square

@@ -11,9 +11,9 @@ from tdneuron.backends.jit import kernel
 from tdneuron.checks import Floats, Integers
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
-from tdneuron.lab.ranges import Range
 from tdneuron.lab.theories import Theory
 from tdneuron.lab.waits import longest_wait
+from tdneuron.ranges import Range
 from tdneuron.rules.rule import parameter
 
 USUAL_WAIT = 1.0  # seconds, where no cue is ever rewarded

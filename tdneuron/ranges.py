@@ -1,7 +1,9 @@
 """The values that a parameter may take, on a scale along which equal moves matter about equally."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -53,12 +55,12 @@ class Range:
         low, high = self.scaled(self.low), self.scaled(self.high)
         return (self.scaled(np.clip(value, self.low, self.high)) - low) / (high - low)
 
+    def values(self, positions: Any) -> Any:
+        inside = self.unscaled(self.scaled(self.low) * (1 - positions) + self.scaled(self.high) * positions)
+        return np.where(positions <= 0, self.low, np.where(positions >= 1, self.high, inside))
+
     def value(self, position: float) -> float:
-        if not 0 < position < 1:
-            return self.low if position <= 0 else self.high
-        return self.unscaled(
-            self.scaled(self.low) * (1 - position) + self.scaled(self.high) * position
-        ).item()
+        return self.values(position).item()
 
     def determines(self, low: float, high: float) -> bool:
         """An interval that reaches an edge does not, since the truth may lie beyond."""
@@ -75,3 +77,34 @@ def pair(name: str, given: Any) -> tuple[float, float]:
             f"The bounds of {name} are {low:g} and {high:g}. Put the lower first, or fix {name}."
         )
     return low, high
+
+
+def declared_ranges(declaring: Any) -> dict[str, Range]:
+    """A parameter that need only be positive is searched a hundredfold either way from its given value."""
+    ranges = {}
+    for each in fields(declaring):
+        if each.init and "limits" in each.metadata and is_number(given := getattr(declaring, each.name)):
+            low, high, whole = each.metadata["limits"]
+            if math.isfinite(high - low):
+                ranges[each.name] = Range.between(low, high, whole)
+            elif 0 <= low < given and not whole:
+                ranges[each.name] = Range.between(max(low, given / 100), given * 100)
+    return ranges
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def evenly_spread(count: int, n_dimensions: int) -> checks.Floats:
+    """Points that fill the unit cube evenly, however many of the first are taken (Roberts's sequence)."""
+    ratio = abs(np.roots([1, *[0] * (n_dimensions - 1), -1, -1])).max()
+    return (0.5 + np.arange(count)[:, None] / ratio ** np.arange(1, n_dimensions + 1)) % 1
+
+
+def starting_points(ranges: Mapping[str, Range], given: Mapping[str, Any], count: int) -> checks.Floats:
+    """The positions of the `given` values, and then of `count` points that fill the usual ranges."""
+    first = [each.position(given[name]) for name, each in ranges.items()]
+    ends = [each.position(np.array(each.usual or (each.low, each.high))) for each in ranges.values()]
+    low, high = np.reshape([each if np.ptp(each) else (0, 1) for each in ends], (-1, 2)).T
+    return np.vstack([first, low + (high - low) * evenly_spread(count, len(ranges))])

@@ -1,0 +1,1 @@
+"""Fitting learning rules to the choices of people and animals."""
