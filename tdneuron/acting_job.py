@@ -25,11 +25,13 @@ TALLIES = ("steps", "returns", "terminated", "payoff", "largest_reward")
 #   observation (row, axis)      the state's number (END if it is terminal), the place in a pool, or Gymnasium's
 #   reward, td_error, value      of the transition that led here; in an episode's first row, 0
 #   action, chance               chosen here, and with what chance; in a terminal state, 0 and 1
+#   action_values (row, action)  on which that choice was made; in a terminal state, anything
 COLUMNS = {
     "episodes": ("feature", "level", "reward", "action", "chance"),
     "paths": ("observation",),
     "td_error": ("td_error",),
     "value": ("value",),
+    "action_values": ("action_values",),
 }
 
 

@@ -21,6 +21,7 @@ OUTPUTS = {
     "largest_error": Output((), "largest |δ|, by which divergence is judged"),
     "td_error": Output(("transition",), "TD error δ"),
     "value": Output(("transition",), "value of the state being left"),
+    "action_values": Output(("transition", "action"), "value of each action, as the choice was made"),
     "arrival_value": Output(("transition",), "value of the state being left, as it was on arrival"),
     "episode_weights": Output(("episode", "feature", "action"), "weight after each episode"),
     "step_weights": Output(("transition", "feature", "action"), "weight after each transition"),
@@ -115,3 +116,15 @@ class Job:
         chosen = {name: values[settings] for name, values in self.settings.items()}
         first_run = self.first_run + runs.start
         return replace(self, settings=chosen, batch=self.batch.runs(runs), first_run=first_run)
+
+
+class PairedJob(Job):
+    """One learner for each run, at a setting of its own. See `Model.run_paired`."""
+
+    @cached_property
+    def size(self) -> Size:
+        return super().size._replace(settings=1)
+
+    def apart(self) -> list[Job]:
+        crossed = Job(self.rule, self.settings, self.batch, self.initial_weights, self.record)
+        return [crossed.part(slice(k, k + 1), slice(k, k + 1)) for k in range(self.batch.n_runs)]

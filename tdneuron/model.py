@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from tdneuron.checks import Floats
-from tdneuron.job import Job, Output, Size, outputs_named
+from tdneuron.job import Job, Output, PairedJob, Size, outputs_named
 from tdneuron.rules.rule import Rule
 
 
@@ -27,6 +27,17 @@ def placed(part: Floats, whole: Floats, learners: tuple[slice, slice]) -> Floats
     return whole
 
 
+def stacked(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
+    """The outputs of jobs that have one run each, as if they were one job."""
+    outputs = {}
+    for name in parts[0]:
+        longest = np.max([part[name].shape for part in parts], axis=0)
+        outputs[name] = np.full((len(parts), *longest[1:]), np.nan)
+        for whole, part in zip(outputs[name], parts, strict=True):
+            whole[*map(slice, part[name].shape[1:])] = part[name][0]
+    return outputs
+
+
 @dataclass(frozen=True, kw_only=True)
 class Model(ABC):
     """A way to carry out rules. Its fields are saved with each result."""
@@ -37,6 +48,10 @@ class Model(ABC):
     def run(self, job: Job) -> dict[str, Floats]:
         """Each of `job.outputs`, shaped as `output_shape` says. NaN pads the shorter runs."""
 
+    def run_paired(self, job: PairedJob) -> dict[str, Floats]:
+        """As `run`, for runs that each have their own setting."""
+        return stacked([self.run(each) for each in job.apart()])
+
     def cost(self, size: Size) -> Cost:
         return Cost(1e-5 * size.learners * size.rows, 8 * size.synapses)
 
@@ -46,7 +61,8 @@ class Model(ABC):
             name: Output(("transition",), f"{name} after each transition")
             for name in getattr(rule, "state", ())
         }
-        return outputs_named(*self.records) | state
+        names = (name for name in self.records if rule.control or name != "action_values")
+        return outputs_named(*names) | state
 
     def refusal(self, rule: Rule, intervened: bool) -> str | None:
         """Why this model cannot express the rule, or the episodes' interventions, if it cannot."""

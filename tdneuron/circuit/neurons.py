@@ -19,7 +19,7 @@ from tdneuron.circuit.closed_loop.loop import Loop
 from tdneuron.circuit.fast import acting, batched, loading
 from tdneuron.circuit.fast.layout import Layout
 from tdneuron.errors import InputError
-from tdneuron.job import OUTPUTS, SIGNALS, Job, Output, Size
+from tdneuron.job import OUTPUTS, SIGNALS, Job, Output, PairedJob, Size
 from tdneuron.model import Cost, Model
 from tdneuron.rules.prediction import TDLambda
 from tdneuron.rules.rule import Rule, VariableLambda
@@ -286,6 +286,9 @@ class RateNeuron(Biology, Model):
             self.layout(job), job, self.given(job.initial_weights), self.time_grid, self.backend
         )
 
+    def run_paired(self, job: PairedJob) -> dict[str, Floats]:
+        return self.run(job)  # each error cell has its own numbers anyway
+
 
 @dataclass(frozen=True, kw_only=True)
 class PhasicNeuron(RateNeuron, ActingModel):
@@ -294,6 +297,7 @@ class PhasicNeuron(RateNeuron, ActingModel):
     synapse: str = equations.PHASIC_SYNAPSE
     error_cell: str = equations.PHASIC_ERROR_CELL
     continuous = False
+    records = (*RateNeuron.records, "action_values")
 
     def _layout_to_act(self, job: ActingJob) -> Layout:
         return Layout(self.blueprint(job.rule, job.size.actions), self.factored, loop=Loop.of(job))

@@ -27,6 +27,7 @@ class Formulas:
     after: tuple[tuple[str, str], ...]  # each name, and its new value
     state: tuple[str, ...]
     has_actor: bool = False
+    acts_after_update: bool = False
     trace: str = "accumulating"
     offline: bool = False
     variable_lambda: bool = False

@@ -95,6 +95,7 @@ class TraceRule(Rule):
         return replace(
             formulas,
             trace=self.trace_kind,
+            acts_after_update=self.acts_after_update,
             offline=self.update == "episode",
             variable_lambda=isinstance(self.lam, VariableLambda),
             target=kind if formulas.names & {"V_expected", "target_chance"} else None,
@@ -124,7 +125,24 @@ class TraceRule(Rule):
         return {
             name: np.asarray(settings[name], float) if name in swept else np.full(shape, float(value))
             for name, value in ({"alpha": 0, "gamma": 0} | fixed).items()
-        }
+        } | self._derived(settings)
+
+    def _derived(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Numbers that the rule works out from its fields, at settings that a fit has moved those fields to."""
+        given = self.arguments()
+        names = [
+            name
+            for name in self.formulas.constants
+            if name not in given and (name in vars(self) or not isinstance(getattr(type(self), name), Real))
+        ]
+        single = (
+            [name for name in self.numeric_fields() if not isinstance(given[name], tuple)] if names else []
+        )
+        if all(np.all(settings[name] == given[name]) for name in single):
+            return {}
+        rows = np.column_stack([settings[name] for name in single]).tolist()
+        rules = [replace(self, **dict(zip(single, row, strict=True))) for row in rows]
+        return {name: np.array([getattr(each, name) for each in rules], float) for name in names}
 
     def target_table(self, n_states: int, n_actions: int) -> Floats:
         """The target policy's chance of each (state, action). It is empty unless the policy is such a table."""

@@ -58,9 +58,9 @@ def act(
     The result has the final `weights`, and each episode's `steps`, `returns` and `terminated`. `runs` adds
     the dimension `run`, and each sequence in the rule or the policy adds a dimension of its name.
 
-    `record` names what else to keep: "episodes" for `played`, "paths" for `paths`, each transition's "td_error" and
-    "value", a bandit's "reward_chances", the rule's state after each episode, and a neuron's signals
-    against time, such as "delta", "dopamine" and "spikes". The other arguments are those of `simulate`.
+    `record` names what else to keep: "episodes" for `played`, "paths" for `paths`, each transition's "td_error",
+    "value" and "action_values", a bandit's "reward_chances", the rule's state after each episode, and a neuron's
+    signals against time, such as "delta", "dopamine" and "spikes". The other arguments are those of `simulate`.
     """
     check_rule(rule)
     if not (isinstance(rule, TraceRule) and rule.control):
@@ -73,8 +73,9 @@ def act(
     optional = {"policy": policy, "runs": runs, "max_steps": max_steps}
     policy, task, seed = _policy(rule, policy), _task(rule, environment, features), checks.settled(seed)
     names, offered = checks.names(record), model.signals_in_action(rule)
+    columns = [name for name in COLUMNS if name != "action_values" or name in model.records]
     for name in names:
-        checks.choice("Each name in record", name, [*COLUMNS, "reward_chances", *rule.state, *offered])
+        checks.choice("Each name in record", name, [*columns, "reward_chances", *rule.state, *offered])
     n_episodes = checks.whole_number("n_episodes", n_episodes, low=1)
     max_steps = task.max_steps if max_steps is None else checks.whole_number("max_steps", max_steps, 1, 2**62)
     n_runs = 1 if runs is None else checks.whole_number("runs", runs, low=1)

@@ -24,7 +24,9 @@ OF_EPISODE = {"steps": "steps in the episode", "returns": "return (reward units)
 
 def assemble(job: ActingJob, model: Model, grid: Grid, has_runs: bool, outputs: Arrays) -> xr.Dataset:
     of_episode = OF_EPISODE | {name: f"{name} after each episode" for name in job.state_recorded}
-    of_transition = outputs_named(*(name for name in ("td_error", "value") if name in job.record))
+    of_transition = outputs_named(
+        *(name for name in ("td_error", "value", "action_values") if name in job.record)
+    )
     wanted = outputs_named("weights") | {
         name: Output(("episode",), text) for name, text in of_episode.items()
     }
@@ -32,8 +34,10 @@ def assemble(job: ActingJob, model: Model, grid: Grid, has_runs: bool, outputs: 
 
     arrays = outputs | {"terminated": outputs["terminated"] == 1}
     for name in of_transition:
-        firsts = (np.cumsum(rows) - rows.ravel())[rows.ravel() > 0]
-        arrays[name] = _padded(np.delete(outputs[f"log_{name}"], firsts), np.nansum(outputs["steps"], axis=2))
+        # No transition leads to an episode's first row, and none follows the choice in its last.
+        spare = (np.cumsum(rows) - (1 if name == "action_values" else rows.ravel()))[rows.ravel() > 0]
+        kept = np.delete(outputs[f"log_{name}"], spare, axis=0)
+        arrays[name] = _padded(kept, np.nansum(outputs["steps"], axis=2))
     for name in job.in_time:
         arrays[name] = _padded(outputs[f"signal_{name}"], outputs["samples"])
 
@@ -44,11 +48,11 @@ def assemble(job: ActingJob, model: Model, grid: Grid, has_runs: bool, outputs: 
     variables = datasets.with_actor_apart(job.rule, variables)
     coordinates = datasets.coordinates_of(variables, grid, model.time_grid[1])
     coordinates["input_weights"] = ("input_weight", job.initial_weights.ravel())
-    if kept := job.columns & {*COLUMNS["episodes"], *COLUMNS["paths"]}:
+    if logged := job.columns & {*COLUMNS["episodes"], *COLUMNS["paths"]}:
         played = rows.sum(axis=2)
         first_row = np.cumsum(played).reshape(played.shape) - played
         variables["first_row"] = datasets.labelled(first_row, (), grid, has_runs, True)
-        for name in sorted(kept):
+        for name in sorted(logged):
             column, across = outputs[f"log_{name}"], "log_axis" if name == "observation" else "log_slot"
             coordinates[f"log_{name}"] = (("log_row", across)[: column.ndim], column)
     return xr.Dataset(variables, coordinates, datasets.timing_of(model))

@@ -99,7 +99,9 @@ def with_actor_apart(rule: Rule, variables: dict[str, xr.Variable]) -> dict[str,
     apart = {}
     for name, variable in variables.items():
         apart[name] = variable
-        if rule.has_actor and "action" in variable.dims:
+        if rule.has_actor and name == "action_values":  # an actor chooses by its preferences
+            apart[name] = variable.isel(action=slice(variables["weights"].sizes["action"] - 1))
+        elif rule.has_actor and "action" in variable.dims:
             theirs = name.replace("weights", "preferences") if "weights" in name else f"actor_{name}"
             apart |= {name: variable.isel(action=-1), theirs: variable.isel(action=slice(-1))}
             apart[theirs].attrs["long_name"] = f"actor's {variable.attrs['long_name']}"

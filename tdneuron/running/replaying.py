@@ -11,7 +11,7 @@ import numpy as np
 from tdneuron.batch import joined
 from tdneuron.chunks import Chunk
 from tdneuron.job import Job, Size
-from tdneuron.model import Cost, Model
+from tdneuron.model import Cost, Model, stacked
 from tdneuron.running import datasets, divergence, runner
 from tdneuron.running.executor import Arrays
 
@@ -98,14 +98,7 @@ def _column(job: Job, k: int) -> Job:
 
 
 def _run_each(model: Model, jobs: list[Job]) -> Arrays:
-    """Jobs of one run each, as if they were one job."""
-    parts, outputs = [_run_and_score(model, job) for job in jobs], {}
-    for name in parts[0]:
-        longest = np.max([part[name].shape for part in parts], axis=0)
-        outputs[name] = np.full((len(parts), *longest[1:]), np.nan)
-        for whole, part in zip(outputs[name], parts, strict=True):
-            whole[*map(slice, part[name].shape[1:])] = part[name][0]
-    return outputs
+    return stacked([_run_and_score(model, job) for job in jobs])
 
 
 def _run_and_score(model: Model, job: Job) -> Arrays:

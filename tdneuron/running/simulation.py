@@ -39,7 +39,8 @@ def simulate(
     `initial_weights` is one number, or an array shaped like one learner's `weights`. The default is 0.
     `record` names what else to keep: "td_error", "value" and "step_weights" for each transition, "episode_weights"
     after each episode, and a neuron's "x", "z", "delta", "V" and "w" against time in seconds. It may also name
-    the rule's state, any variable of a neuron's own equations, and a spiking neuron's "spikes".
+    a control rule's "action_values" as each choice was made, the rule's state, any variable of a neuron's own
+    equations, and a spiking neuron's "spikes".
 
     `true_values` adds `rms_error` after each episode. It is shaped like one learner's weights, or is a
     function of γ that gives them, such as a task's `true_values`. The score leaves out a task's walls and

@@ -69,7 +69,6 @@ def _agent(job: ActingJob, learner: Learner, setting: int, lam: float) -> loop.A
         setting=setting,
         softmax=job.policy.softmax,
         randomness=float(job.settings[job.policy.name][setting]),
-        acts_after_update=rule.acts_after_update,
         lam=np.array(rule.lam.values if isinstance(rule.lam, VariableLambda) else [lam], float),
         lam_by_state=isinstance(rule.lam, LambdaByState),
         max_steps=job.max_steps,
@@ -111,11 +110,13 @@ class _LogKeeper:
         self.n_pages = 0
         slots = job.task.encoder.n_active if "feature" in self.pages else 0
         axes = n_axes if "observation" in self.pages else 0
-        rows = LOG_ENTRIES // max(slots, axes, 1) + 1 if self.pages else 0
+        actions = job.task.n_actions if "action_values" in self.pages else 0
+        rows = LOG_ENTRIES // max(slots, axes, actions, 1) + 1 if self.pages else 0
         self.log = loop.Log(
             feature=np.empty((rows, slots), np.int32),
             level=np.empty((rows, slots)),
             observation=np.empty((rows, axes)),
+            action_values=np.empty((rows, actions)),
             action=np.empty(rows, np.int32),
             **{name: np.empty(rows) for name in ("reward", "td_error", "value", "chance")},
         )

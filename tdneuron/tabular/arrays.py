@@ -42,6 +42,7 @@ class Outputs(NamedTuple):
     largest_error: Floats
     td_error: Floats
     value: Floats
+    action_values: Floats
     episode_weights: Floats
     step_weights: Floats
     state: Floats  # an entry for each of the rule's variables
@@ -72,3 +73,8 @@ def slots(x: Active) -> range:
 @inlined
 def features_of(rows: Rows, row: int) -> Active:
     return Active(rows.feature, rows.level, rows.row_start[row], rows.row_start[row + 1])
+
+
+@inlined
+def features_between(rows: Rows, first: int, stop: int) -> Active:
+    return Active(rows.feature, rows.level, rows.row_start[first], rows.row_start[stop])

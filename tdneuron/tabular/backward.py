@@ -69,6 +69,7 @@ class Learner(NamedTuple):
     gamma: float
     trace: int
     corrects: bool
+    acts_after_update: bool
     survey: Survey | None
     actor: Actor | None
     tie_share: float

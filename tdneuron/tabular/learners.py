@@ -51,6 +51,7 @@ class LearnerMaker:
             gamma=float(self.gamma[k]),
             trace=self.trace,
             corrects=formulas.correction != ZERO,
+            acts_after_update=formulas.acts_after_update,
             survey=self._survey(k) if formulas.surveys_actions else None,
             actor=self._actor(k) if formulas.has_actor else None,
             tie_share=float(self.tie_share[k]),

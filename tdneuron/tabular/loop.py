@@ -34,7 +34,6 @@ class Agent(NamedTuple):
     setting: int
     softmax: bool
     randomness: float
-    acts_after_update: bool
     lam: Floats  # for each state, or for each step with the last holding from there on
     lam_by_state: bool
     max_steps: int
@@ -56,11 +55,12 @@ class Tally(NamedTuple):
 
 
 class Log(NamedTuple):
-    """Room for some rows of the job's log. It has no rows, and the first three no width, unless they are wanted."""
+    """Room for some rows of the job's log. It has no rows, and the first four no width, unless they are wanted."""
 
     feature: Any
     level: Floats
     observation: Floats
+    action_values: Floats
     reward: Floats
     td_error: Floats
     value: Floats
@@ -112,16 +112,16 @@ def _play(
                 total, payoff, largest = total + reward, payoff + abs(reward), max(largest, abs(reward))
 
                 action, chance, is_finite = 0, 1.0, True
-                if state != END and not agent.acts_after_update:
-                    action, chance, is_finite = _choose(table, learner, agent, x, streams)
+                if state != END and not learner.acts_after_update:
+                    action, chance, is_finite = _choose(table, learner, agent, x, streams, log, row)
                 if step > 0:
                     lam = agent.lam[last_state if agent.lam_by_state else min(step, len(agent.lam)) - 1]
                     now = Transition(
                         last_x, last_action, last_chance, lam, step == 1, reward, x, action, UNDISTURBED
                     )
                     learn(table, learner, now)
-                if state != END and agent.acts_after_update:
-                    action, chance, is_finite = _choose(table, learner, agent, x, streams)
+                if state != END and learner.acts_after_update:
+                    action, chance, is_finite = _choose(table, learner, agent, x, streams, log, row)
                 blown |= not is_finite
 
                 if len(log.reward):
@@ -161,9 +161,11 @@ play_with_gil = kernel(_play, nogil=False)
 
 @inlined
 def _choose(
-    table: Table, learner: Learner, agent: Agent, x: Active, streams: Streams
+    table: Table, learner: Learner, agent: Agent, x: Active, streams: Streams, log: Log, row: int
 ) -> tuple[int, float, bool]:
     """An action, the chance that it had, and whether the actions' values are all finite."""
+    for action in range(log.action_values.shape[1]):
+        log.action_values[row, action] = read_value(table, x, action)
     chances, draw = agent.chances, uniform(streams, POLICY)
     best = second = -math.inf
     leader, largest, is_finite = 0, 0.0, True

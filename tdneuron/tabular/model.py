@@ -20,6 +20,8 @@ from tdneuron.tasks.gym import GymTask
 class Tabular(ActingModel):
     """The textbook's algorithms, on a table of states or on linear features."""
 
+    records = (*Model.records, "action_values")
+
     def run(self, job: Job) -> dict[str, Floats]:
         outputs = self.blank_outputs(job)
         if isinstance(job.rule, TraceRule):

@@ -11,7 +11,7 @@ from tdneuron.checks import Floats
 from tdneuron.job import Job
 from tdneuron.rules.rule import VariableLambda
 from tdneuron.rules.trace_rule import TraceRule
-from tdneuron.tabular.arrays import Active, Outputs, Rows, features_of, outputs_of, rows_of
+from tdneuron.tabular.arrays import Active, Outputs, Rows, features_between, features_of, outputs_of, rows_of
 from tdneuron.tabular.backward import (
     UNDISTURBED,
     Learner,
@@ -24,7 +24,7 @@ from tdneuron.tabular.backward import (
 from tdneuron.tabular.compiled_rule import DELTA, LARGEST_ERROR, STATE, V_LAST
 from tdneuron.tabular.lanes import WIDTH, get, lane
 from tdneuron.tabular.learners import LearnerMaker, has_lanes
-from tdneuron.tabular.table import Number, Table, new_table, release, set_weights, weight
+from tdneuron.tabular.table import Number, Table, new_table, read_value, release, set_weights, weight
 
 MAX_WIDE_ENTRIES = 500_000
 
@@ -78,29 +78,15 @@ def _replay(
         step, whose = 0, (run, first_setting, learner.n_lanes)
         for episode in range(rows.run_start[run], rows.run_start[run + 1]):
             first, closing = rows.episode_start[episode], rows.episode_start[episode + 1] - 1
-            next_x, next_action = features_of(rows, np.uint64(first)), rows.action[np.uint64(first)]
+            x = features_of(rows, np.uint64(first))
             for row in range(first, closing):
-                t, arrival = np.uint64(row), np.uint64(row + 1)
-                x = next_x
-                action = next_action
-                next_x = features_of(rows, arrival)
-                next_action = rows.action[arrival]
-                intervention = UNDISTURBED
-                if len(rows.plasticity):
-                    intervention = (rows.error_gain[t], rows.error_offset[t], rows.plasticity[t])
-                lam_now = lam_of_row[t] if len(lam_of_row) else lam
-                chance = rows.behaviour_chance[t] if len(rows.behaviour_chance) else 1.0
-                now = Transition(
-                    x,
-                    action,
-                    chance,
-                    lam_now,
-                    row == first,
-                    rows.reward[t],
-                    next_x,
-                    next_action,
-                    intervention,
-                )
+                chance = rows.behaviour_chance[np.uint64(row)] if len(rows.behaviour_chance) else 1.0
+                now = transition_at(rows, row, first, x, chance, lam, lam_of_row)
+                if len(outputs.action_values):
+                    for chosen in choices_due(learner, row, first, closing):
+                        for action in range(table.n_actions):
+                            value = read_value(table, features_of(rows, chosen), action)
+                            _keep(value, outputs.action_values, whose, step + chosen - row, action)
                 weigh_preferences(table, learner.actor, x)
                 learn(table, learner, now)
                 if records_steps:
@@ -111,16 +97,45 @@ def _replay(
                     _keep_weights(table, outputs.step_weights, whose, step)
                     for k in range(outputs.state.shape[3]):
                         _keep(get(learner.registers, STATE + k), outputs.state, whose, step, k)
-                step += 1
+                x, step = now.next_x, step + 1
             end_episode(table)
             if table.offline:
-                release(
-                    table, Active(rows.feature, rows.level, rows.row_start[first], rows.row_start[closing])
-                )
+                release(table, features_between(rows, first, closing))
                 _keep_weights(table, outputs.step_weights, whose, step - 1)
             _keep_weights(table, outputs.episode_weights, whose, episode - rows.run_start[run])
         _keep_weights(table, outputs.weights, whose, 0)
         _keep(get(learner.registers, LARGEST_ERROR), outputs.largest_error, whose, 0, 0)
+
+
+@inlined
+def transition_at(
+    rows: Rows, row: int, first: int, x: Active, chance: float, lam: float, lam_of_row: Floats
+) -> Transition:
+    """The one that leaves this row, whose features are `x`, in an episode that began in row `first`."""
+    t, arrival = np.uint64(row), np.uint64(row + 1)
+    intervention = UNDISTURBED
+    if len(rows.plasticity):
+        intervention = (rows.error_gain[t], rows.error_offset[t], rows.plasticity[t])
+    lam_now, next_x = lam_of_row[t] if len(lam_of_row) else lam, features_of(rows, arrival)
+    return Transition(
+        x,
+        rows.action[t],
+        chance,
+        lam_now,
+        row == first,
+        rows.reward[t],
+        next_x,
+        rows.action[arrival],
+        intervention,
+    )
+
+
+@inlined
+def choices_due(learner: Learner, row: int, first: int, closing: int) -> range:
+    """The rows whose actions were chosen on the values as they stand just before learning from this one."""
+    if learner.acts_after_update:
+        return range(row, row + 1)
+    return range(row + (row > first), min(row + 2, closing))
 
 
 @inlined

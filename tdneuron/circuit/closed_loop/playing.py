@@ -40,6 +40,7 @@ def play(
     `variables` names the circuit's variable for "td_error", "value" and each signal that the job may record.
     """
     sources = OF_AGENTS | {"observation": OBSERVATION[loop.world]} | {k: [v] for k, v in variables.items()}
+    sources["action_values"] = [f"agents.seen_{action}" for action in range(job.task.n_actions)]
     spools = {(key, "transitions") for column in job.columns for key in sources[column]}
     spools |= {(variables[name], "steps") for name in job.signals}
     if job.columns or job.signals:
@@ -85,9 +86,13 @@ def _signal(samples: Floats, is_finished: Any) -> tuple[Floats, Any]:
 def _column(job: ActingJob, loop: Loop, name: str, ticks: Any, is_live: Any) -> Any:
     """From a row for each transition of the circuit, each agent's own rows, laid end to end."""
     by_agent = ticks.reshape(*is_live.shape, -1).swapaxes(0, 1)
-    if loop.acts_after_update and name in ("action", "chance"):  # chosen as the next transition began
+    if loop.acts_after_update and name in (
+        "action",
+        "chance",
+        "action_values",
+    ):  # chosen as the next transition began
         by_agent = np.roll(by_agent, -1, axis=1)
     rows = by_agent[is_live.T]
     if name == "feature":
         return np.where((own := rows % (job.size.features + 1)) < job.size.features, own, 0)
-    return rows.astype(float) if name in ("level", "observation") else rows[:, 0]
+    return rows.astype(float) if name in ("level", "observation", "action_values") else rows[:, 0]

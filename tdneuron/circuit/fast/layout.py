@@ -14,7 +14,7 @@ FOLDS_REMEMBERED = 6
 GROUP_OF_PART = {"synapse": "synapses", "value_unit": "units", "error_cell": "error"}
 GROUP_OF_RECORD = {
     **dict.fromkeys(("step_weights", "episode_weights", "z", "w"), "synapses"),
-    **{"x": "features", "V": "units"},
+    **{"x": "features", "V": "units", "action_values": "units"},
 }
 
 

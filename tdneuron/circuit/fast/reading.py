@@ -27,6 +27,9 @@ def read(
             outputs[name] = _padded(_after_each_episode(log, outputs["weights"]), batch.episodes_per_run)
         elif name == "arrival_value":
             outputs[name] = _for_each_transition(log, job, rest_rows, rows_late=0)
+        elif name == "action_values":
+            is_late = layout.blueprint.formulas.acts_after_update
+            outputs[name] = _for_each_transition(log, job, rest_rows, rows_late=int(is_late))
         elif name == "step_weights":  # an episode's last are those after its rest
             outputs[name] = _for_each_transition(log, job, rest_rows, rows_late=2)
         else:

@@ -31,12 +31,19 @@ def wire(layout: Layout, sizes: Mapping[str, int], name: str) -> Circuit:
     _link_units(layout, circuit)
     monitors, units = Monitors(circuit, layout.monitors), circuit["units"]
 
-    agents, policy, acts_late = _agents(layout, circuit)
+    agents, policy = _agents(layout, circuit)
     additions = blueprint.additions
 
-    def compare() -> None:
-        if agents and not acts_late:
+    def choose() -> None:
+        if formulas.acts_after_update and (agents or "action_values" in layout.record):
+            circuit.then("reconsider", units, update, transitions)
+        monitors.write("action_values", "V", transitions)
+        if agents:
             agents.choose(policy)
+
+    def compare() -> None:
+        if not formulas.acts_after_update:
+            choose()
         errors.at_transition()
         if agents:
             agents.tally({f"rule_{each}": f"rule_{each}" for each in formulas.state})
@@ -50,9 +57,8 @@ def wire(layout: Layout, sizes: Mapping[str, int], name: str) -> Circuit:
     # At each transition:
     plasticity.refresh_sums("left", transitions)
     monitors.write("step_weights", _weight_in_use(layout, "held_in == episode and not closing"), transitions)
-    if agents and acts_late:
-        circuit.then("reconsider", units, update, transitions)
-        agents.choose(policy)
+    if formulas.acts_after_update:
+        choose()
     if agents:
         agents.sense()
     inputs.read_row(circuit, layout.tape, blueprint.closing_features_learn)
@@ -107,18 +113,20 @@ def wire(layout: Layout, sizes: Mapping[str, int], name: str) -> Circuit:
     return circuit
 
 
-def _agents(layout: Layout, circuit: Circuit) -> tuple[Agents | None, str, bool]:
-    """In closed loop: the agents, how they choose by the value units, and whether they do so after the update."""
+def _agents(layout: Layout, circuit: Circuit) -> tuple[Agents | None, str]:
+    """In closed loop: the agents, and how they choose by the value units."""
     if not layout.loop:
-        return None, "", False
+        return None, ""
     actions = range(layout.blueprint.n_actions)
     equations = declare("integer", *(f"unit_{action}" for action in actions)) + "randomness : 1\n"
+    equations += declare("1", *(f"seen_{action}" for action in actions))
     state = [f"rule_{each}" for each in layout.blueprint.formulas.state]
     agents = Agents(circuit, layout.loop, layout.tape, equations, state)
     link(agents.group, circuit["error"], SAME, "rule__tie_share", "largest_error", *state)
     for action in actions:
         link(agents.group, circuit["units"], f"unit_{action}", **{f"V_{action}": "V"})
-    return agents, choice.draw(len(actions), layout.loop.policy), layout.loop.acts_after_update
+    seen = "".join(f"seen_{action} = 1*V_{action}\n" for action in actions)
+    return agents, seen + choice.draw(len(actions), layout.loop.policy)
 
 
 def _create_units(layout: Layout, circuit: Circuit, equations: Equations) -> None:
