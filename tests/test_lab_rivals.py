@@ -1,7 +1,7 @@
 """The rival theories, against closed forms, plain loops and published figures; and comparing them."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -206,12 +206,74 @@ def test_theories_that_agree_are_not_told_apart(comparison):
     assert "cannot tell one from other" in repr(twins)
 
 
-def test_a_theory_that_fits_upside_down_cannot_win(comparison):
-    fits = comparison.cohorts["td"].fits
-    contrary = lab.CohortFit({name: replace(fit, is_contrary=True) for name, fit in fits.items()})
-    found = lab.Comparison(comparison.cohorts | {"td": contrary})
-    assert found.contenders == ["rescorla-wagner"]
-    assert "upside down" in repr(found)
+def words(comparison):
+    return " ".join(repr(comparison).split())
+
+
+def upside_down(cohort, gains, is_contrary=False):
+    """The cohort, as if each animal fitted upside down with this gain over no learning."""
+    changes = {"is_upside_down": True, "is_contrary": is_contrary, "learning_helps": False}
+    return lab.CohortFit(
+        {
+            name: replace(fit, held_out_r2=fit.no_learning_held_out_r2 + gain, **changes)
+            for (name, fit), gain in zip(cohort.fits.items(), gains, strict=True)
+        }
+    )
+
+
+def test_a_contrary_theory_cannot_win_and_is_not_said_to_predict_worse(comparison):
+    contrary = upside_down(comparison.cohorts["td"], [0.05] * 3, is_contrary=True)
+    found = lab.Comparison(comparison.cohorts | {"mirror": contrary})
+    assert found.scores.mean().idxmax() == "mirror"
+    assert (found.contenders, found.winner) == (["td"], "td")
+    assert "mirror beats no learning only upside down" in words(found)
+    assert "better than every other theory that is left" in words(found)
+
+    pair = lab.Comparison({"mirror": contrary, "td": comparison.cohorts["td"]})
+    assert "Only td is left" in words(pair)
+    assert "predicts" not in words(pair)
+
+
+def test_if_every_theory_is_contrary_none_contends(comparison):
+    contrary = upside_down(comparison.cohorts["td"], [0.05] * 3, is_contrary=True)
+    found = lab.Comparison({"one": contrary, "other": contrary})
+    assert (found.contenders, found.winner) == ([], None)
+    assert "No theory is left" in words(found)
+    td.plot.fit(found)
+
+
+@pytest.mark.parametrize(
+    ("gains", "is_contrary"), [([1e-3, -1e-3, 2e-3], False), ([1e-3, 1.1e-3, 0.9e-3], True)]
+)
+def test_upside_down_fits_that_are_weak_alone_count_only_if_they_add_up(comparison, gains, is_contrary):
+    assert (stats.ttest_1samp(gains, 0).pvalue < 0.05) == is_contrary
+    cohort = upside_down(comparison.cohorts["td"], gains)
+    assert (cohort.is_contrary, cohort.learning_helps) == (is_contrary, False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drawn(lab.Theory):
+    """A random size for each reward."""
+
+    def signal(self, experiment):
+        is_reward = experiment.events["event"].isin(experiment.rewards)
+        return is_reward * np.random.default_rng(0).uniform(size=len(is_reward))
+
+
+@pytest.mark.parametrize("effect", [0, -0.5])
+def test_a_theory_is_contrary_only_where_the_recording_runs_against_it(effect):
+    experiment = rival_designs.random_rewards(0, 50)
+    sizes = np.bincount(
+        experiment.steps_of("reward"), 1 + effect * Drawn().signal(experiment), len(experiment)
+    )
+    signal = lab.Readout(decay=0.4)(sizes, experiment.step)
+    fits = []
+    for sign in (1, -1):  # what the theory fits of one noise, it fits upside down in its mirror image
+        noise = sign * 0.05 * np.random.default_rng(1).normal(size=len(signal))
+        recording = lab.Recording(experiment.time + experiment.step / 2, signal + noise)
+        fits.append(lab.fit(experiment, recording, theory=Drawn(), fixed={"negative_gain": 1}))
+    assert any(each.is_upside_down for each in fits)
+    assert [each.is_contrary for each in fits] == [bool(effect)] * 2
 
 
 def test_a_parameter_goes_to_the_theories_that_would_search_for_it():
@@ -227,6 +289,8 @@ def test_a_parameter_goes_to_the_theories_that_would_search_for_it():
 def test_without_learning_no_theory_wins():
     found = lab.compare_theories(animal(0, None), ["td", lab.RescorlaWagner()], CSC, **QUICKLY)
     assert found.winner is None
+    assert found.scores.iloc[0].is_monotonic_decreasing
+    assert "upside down" not in words(found)
 
 
 def test_a_saved_comparison_opens_whole(comparison, tmp_path):
@@ -267,8 +331,22 @@ def test_a_plan_says_when_noise_hides_everything():
 
 @pytest.mark.slow
 def test_td_and_anccr_each_win_where_they_are_true():
-    plan = theory_recovery.planned(1, 0, representations=CSC, workers=1)
-    assert plan.runs["winner"].tolist() == ["td", "anccr"]
+    plan = theory_recovery.planned(2, 0, representations=CSC, workers=1)
+    assert plan.runs["winner"].tolist() == ["td", "td", "anccr", "anccr"]
+
+
+@pytest.mark.slow
+def test_the_search_gets_past_anccrs_thresholds():
+    """Within what chance would leave between the best fit and a point that the recording does not rule out."""
+    assert theory_recovery.shortfall(0) < stats.chi2.ppf(0.95, 6)
+
+
+def test_a_theory_with_thresholds_may_have_nothing_left_to_search():
+    subject, fixed = (
+        animal(0, None),
+        {"alpha": 0.1, "k": 1, "T": 10, "w": 0.5, "theta": 0.6, "negative_gain": 1},
+    )
+    assert not lab.fit(subject.experiment, subject.recording, theory="anccr", fixed=fixed).parameters
 
 
 def run(tmp_path, line):

@@ -10,7 +10,7 @@ import pandas as pd
 from tdneuron import checks
 from tdneuron.errors import InputError
 from tdneuron.lab import units
-from tdneuron.lab.events import Events
+from tdneuron.lab.events import LongEvents
 from tdneuron.lab.experiment import Experiment, check_steps
 from tdneuron.lab.perturbations import Perturbation, listed
 
@@ -20,11 +20,6 @@ TRIAL = re.compile(
     rf"(?:@(?P<at>{NUMBER}))?(?P<probe>\?)?"
 )
 MAX_TRIALS = 1_000_000
-
-
-class _Schedule(Events):
-    def _check_span(self, span: float) -> None:
-        """A design is not one day's log. Its limits are on trials and steps."""
 
 
 def design(
@@ -74,7 +69,7 @@ def design(
 
     times, *labels = zip(*rows, strict=True)
     counts = [len(each) for each in times]
-    events = _Schedule(np.concatenate(times), *(np.array(each, object).repeat(counts) for each in labels))
+    events = LongEvents(np.concatenate(times), *(np.array(each, object).repeat(counts) for each in labels))
     probes = [Perturbation("probe", learning=False)] * ("probe" in events.name)
     return Experiment(
         events,

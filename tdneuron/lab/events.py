@@ -94,6 +94,13 @@ class Events:
         return f"<Events from {self.time[0]:g} to {self.time[-1]:g} s: {counts:.300}>"
 
 
+class LongEvents(Events):
+    """Events that may span more than one day's log can: a design, or a saved log that was checked before."""
+
+    def _check_span(self, span: float) -> None:
+        pass
+
+
 def _as_text(names: Any) -> Any:
     """Each distinct name is kept once. NumPy's own strings would all take the room of the longest."""
     given = np.asarray(names, object)

@@ -29,6 +29,7 @@ class RuleTheory(Theory):
     initial_weight: float = 0.0
 
     takes_representations = True
+    n_descents = 1  # since each representation gets a search
 
     @property
     def held(self) -> tuple[str, ...]:  # type: ignore[override]

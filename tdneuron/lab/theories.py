@@ -22,7 +22,8 @@ class Theory(ABC):
     held: ClassVar[
         tuple[str, ...]
     ] = ()  # parameters that a fit leaves as they are, unless it is given bounds
-    is_smooth: ClassVar[bool] = True  # in its parameters; if not, a search does not rely on slopes
+    is_smooth: ClassVar[bool] = True  # in its parameters; if not, a search also looks past its jumps
+    n_descents: ClassVar[int] = 4  # searches from different starts, for each of its variants
     takes_representations: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -61,6 +62,12 @@ class Theory(ABC):
     def prepared(self, experiment: Experiment) -> Callable[..., Floats]:
         """A function from any parameters, by name, to the signal in each step. A search calls it often."""
         return lambda **values: on_steps(self.at(**values), experiment)
+
+
+def names_of(theory: Theory, experiment: Experiment) -> dict[str, tuple[str, Callable[[Any], Any]]]:
+    """For each name that a parameter answers to, its own name and the conversion of a value."""
+    own = {name: (name, lambda value: value) for name in theory.parameters()}
+    return own | {name: each for name, each in theory.aliases(experiment).items() if each[0] in own}
 
 
 def on_steps(theory: Theory, experiment: Experiment) -> Floats:

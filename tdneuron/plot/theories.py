@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def comparison(compared: "Comparison") -> Figure:
-    scores, (first, *_) = compared.scores, compared.contenders
+    scores, first = compared.scores, str(compared.scores.columns[0])
     figure, (gains, gaps) = new_figure(1, 2, (10, 1.8 + 0.45 * len(scores.columns)), sharey=True)
     fits, rows = compared.cohorts[first].fits.values(), np.arange(len(scores.columns))
     above = scores.sub([each.no_learning_held_out_r2 for each in fits], axis=0)

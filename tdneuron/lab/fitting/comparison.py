@@ -7,13 +7,13 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tdneuron.errors import InputError
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.fitting import cohort, wording
 from tdneuron.lab.fitting.group import CohortFit, mean_across
+from tdneuron.lab.fitting.observed import spread_of
 from tdneuron.lab.fitting.result import Fit
 from tdneuron.lab.fitting.space import settable
 from tdneuron.lab.fitting.study import Animal, Procedure
@@ -58,27 +58,22 @@ class Comparison:
 
     @property
     def contenders(self) -> list[str]:
-        """The theory with the best score, and those that it does not reliably beat."""
+        """The theory with the best score, and those that it does not reliably beat. Contrary ones are left out."""
         first = str(self.scores.columns[0])
         own = self.differences[self.differences["theory"] == first]
-        return [
-            first,
-            *(name for name in own["other"][~(own["low"] > 0)] if not self.cohorts[name].is_contrary),
-        ]
+        close = own["other"][~(own["low"] > 0)]
+        return [name for name in (first, *close) if not self.cohorts[name].is_contrary]
 
     @property
     def learning_helps(self) -> dict[str, bool]:
         """For each theory, across animals or else in the only one."""
-        return {
-            name: each.learning_helps if len(each.fits) > 1 else bool(each.learners)
-            for name, each in self.cohorts.items()
-        }
+        return {name: each.verdicts.learning_helps for name, each in self.cohorts.items()}
 
     @property
     def winner(self) -> str | None:
-        """The theory that reliably beats every other and the no-learning rung, if one does."""
-        first, *others = self.contenders
-        return first if self.learning_helps[first] and not others else None
+        """The only contender, if there is just one and it beats the no-learning rung."""
+        left = self.contenders
+        return left[0] if len(left) == 1 and self.learning_helps[left[0]] else None
 
     @property
     def animals(self) -> pd.DataFrame:
@@ -149,7 +144,7 @@ def procedures_for(theories: Any, experiment: Experiment, **options: Any) -> dic
             ]
             if not having:
                 raise InputError(f"None of these theories has a use for {key!r}.")
-            parameter = plain[having[0]].aliases(experiment).get(name, [name])[0]
+            parameter = settable(plain[having[0]], experiment)[name][0]
             for each in [each for each in having if parameter not in plain[each].held] or having:
                 own[each][name] = value if owner else own[each].get(name, value)
         return own
@@ -170,9 +165,8 @@ def procedures_for(theories: Any, experiment: Experiment, **options: Any) -> dic
 def _by_stretch(first: Fit, second: Fit) -> Any:
     """Numbers whose mean is the difference in R²."""
     traces = first.traces
-    spread = np.sum((traces["recorded"] - traces.groupby("day")["recorded"].transform("mean")) ** 2)
     gains = (traces["recorded"] - second.traces["held_out"]) ** 2 - (
         traces["recorded"] - traces["held_out"]
     ) ** 2
     by_stretch = gains.groupby(traces["stretch"]).sum()
-    return by_stretch * len(by_stretch) / spread
+    return by_stretch * len(by_stretch) / spread_of(traces["recorded"].to_numpy(), traces["day"].to_numpy())

@@ -49,8 +49,10 @@ class CohortFit:
 
     @property
     def is_contrary(self) -> bool:
-        """Whether the theory fits best upside down, in at least half of the animals."""
-        return bool(np.mean([fit.is_contrary for fit in self.fits.values()]) >= 0.5)
+        """Whether half of the animals fit upside down and beat no learning, each alone or in the test across all."""
+        beats = self.tests["no learning"].low > 0
+        against = [fit.is_contrary or (beats and fit.is_upside_down) for fit in self.fits.values()]
+        return bool(np.mean(against) >= 0.5)
 
     @property
     def learning_helps(self) -> bool:
@@ -59,6 +61,11 @@ class CohortFit:
     @property
     def beats_history(self) -> bool:
         return self.learning_helps and self.tests["history"].low > 0
+
+    @property
+    def verdicts(self) -> "CohortFit | Fit":
+        """Whose `learning_helps` and `beats_history` to go by. One animal allows no test across animals."""
+        return self if len(self.fits) > 1 else next(iter(self.fits.values()))
 
     @cached_property
     def representation(self) -> str:

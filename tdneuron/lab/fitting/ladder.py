@@ -137,7 +137,7 @@ def _best_starts(events: Regression, trainings: list[Training], name: str, signa
             f"With {name}, the theory's signal blows up or is not a number at all {explained.shape[1]} starting "
             "points. It must give 0, not NaN, where nothing happens. If it is unstable, fix or bound its parameters."
         )
-    return signals.space.starts()[np.argsort(-explained, kind="stable")[:, : signals.space.n_descents]]
+    return signals.space.starts()[np.argsort(-explained, kind="stable")[:, : signals.space.theory.n_descents]]
 
 
 def _again(

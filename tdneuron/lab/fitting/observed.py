@@ -107,8 +107,7 @@ class Observed:
 
     def r2(self, predicted: Floats) -> float:
         """About each day's mean."""
-        spread = sum(self.signal[day].var() * (day.stop - day.start) for day in self.days)
-        return float(1 - np.sum((self.signal - predicted) ** 2) / spread)
+        return float(1 - np.sum((self.signal - predicted) ** 2) / spread_of(self.signal, self.day))
 
     def advantage(self, predicted: Floats, simpler: Floats) -> float:
         """Student's t for how much better one prediction is than another, stretch by stretch.
@@ -154,6 +153,11 @@ def binned(experiment: Experiment, day: int, times: Floats, values: Floats) -> t
     counts, sums = np.bincount(steps[kept]), np.bincount(steps[kept], values[kept])
     held = np.flatnonzero(counts)
     return held + experiment.day_start[day], sums[held] / counts[held]
+
+
+def spread_of(signal: Floats, day: Integers) -> float:
+    """The sum of squares about each day's mean, of which R² is a share."""
+    return float(sum(signal[rows].var() * (rows.stop - rows.start) for rows in runs_of(day)))
 
 
 def are_neighbours(steps: Integers) -> Any:

@@ -26,9 +26,10 @@ class Fit:
     held_out_r2: float  # the representations' mean, weighted by their support within each fold's training set
     learning_helps: bool  # the model beats the no-learning rung by more than chance would
     beats_history: bool  # and that rung too
-    is_contrary: bool  # the theory's part runs against the recording, so neither of those holds
     learning_t: float  # Student's t, over stretches, for each of those two
     history_t: float
+    is_upside_down: bool  # the theory's part runs against the recording, as a fit to mere noise often does
+    is_contrary: bool  # it does so and beats the no-learning rung, which is evidence against the theory
 
     parameters: dict[str, Estimate]
     fixed: dict[str, float]

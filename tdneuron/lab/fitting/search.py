@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from heapq import nsmallest
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,10 @@ STRIDES = 0.5 ** np.arange(2, 8)  # for a parameter on which the signal has no s
 FIRST_RADIUS, GAIN_WEIGHT = 0.2, 0.1  # of the region in which a step is trusted, and of the log gain in it
 # What is left to gain when a search stops, in variances of the noise. A standard error is worth 1.
 CLOSELY, ROUGHLY = 0.05, 0.7
-MOST_STEPS, MOST_POLLS = 25, 2
+MOST_STEPS = 25
+# For a theory with thresholds: the spans over which slopes are taken in turn, and the steps along each.
+SPANS, STEPS_IN_A_SPAN = (0.1, 0.03, 0.01), 8
+HOPS, DRAWS, KEPT, SCATTER = 2, 20, 2, 2.0  # the last is in standard errors
 TAIL_WORTH = 11  # variances of the noise, which its three values gain by chance once in a hundred
 
 
@@ -34,6 +38,7 @@ class Search:
     signals: Signals | None = None
     tolerance: float = CLOSELY
     has_tail: bool = False
+    span: float = 0.0  # if above 0, slopes are taken over this much on either side
 
     @property
     def is_smooth(self) -> bool:
@@ -48,27 +53,32 @@ class Search:
     def best_from(self, start: Trial, held: int | None = None, most_steps: int = MOST_STEPS) -> Trial:
         """The nearest minimum, with the coordinate `held` left where it is."""
         free = [k for k in range(len(start.point)) if k != held]
-        found, flat = self._descend(start, free, most_steps)
+        found, flat = self.descend(start, free, most_steps)
         strode = self._stride(found, flat)
-        return found if strode is found else self._descend(strode, free, most_steps)[0]
+        return found if strode is found else self.descend(strode, free, most_steps)[0]
 
     def best_of(self, starts: Sequence[Trial]) -> Trial:
-        """Slopes cannot see past a threshold, so a theory that has any is then moved in strides along every axis."""
-        found = min(map(self.best_from, starts), key=cost_of)
-        for _ in range(0 if self.is_smooth else MOST_POLLS):
-            if (strode := self._stride(found, range(len(found.point)))) is found:
-                break
-            found = self.best_from(strode)
-        return found
+        """Thresholds break a fit into many small valleys. Slopes over wide spans see past their walls."""
+        if self.is_smooth:
+            return min(map(self.best_from, starts), key=cost_of)
+        found = self.best_from(min(map(self._coarsely, starts), key=cost_of))
+        rng = np.random.default_rng(0)
+        for _ in range(HOPS):
+            found = self._hop(found, rng)
+        return self.best_from(found)
 
     def changes(self, found: Trial, free: Sequence[int]) -> dict[int, Lagged]:
         """The signal's slope along each coordinate on which it has one."""
-        slopes, here = {}, found.solution.signal
+        slopes, point = {}, found.point
         for k in free:
-            assert here
-            nudge = NUDGE if found.point[k] < 0.5 else -NUDGE
-            there = self._signal(found.point + nudge * (np.arange(len(found.point)) == k))
-            if there and abs(change := (there.padded - here.padded) / nudge).max() > 1e-7:
+            axis = np.arange(len(point)) == k
+            if self.span:
+                low, high = ((point + each * axis).clip(0, 1) for each in (-self.span, self.span))
+                here, there, run = self._signal(low), self._signal(high), high[k] - low[k]
+            else:
+                run = NUDGE if point[k] < 0.5 else -NUDGE
+                here, there = found.solution.signal, self._signal(point + run * axis)
+            if here and there and abs(change := (there.padded - here.padded) / run).max() > 1e-7:
                 slopes[k] = here._replace(padded=change)
         return slopes
 
@@ -79,11 +89,9 @@ class Search:
         noise = self.regression.observed.noise_along(found.solution.residual - residual, residual)
         return cost_of(found) - cost_of(longer) > TAIL_WORTH * noise
 
-    def _signal(self, point: Floats) -> Lagged | None:
-        signal = self.signals(point) if self.signals else None
-        return signal and signal._replace(has_tail=self.has_tail)
-
-    def _descend(self, found: Trial, free: Sequence[int], most_steps: int) -> tuple[Trial, list[int]]:
+    def descend(
+        self, found: Trial, free: Sequence[int], most_steps: int = MOST_STEPS
+    ) -> tuple[Trial, list[int]]:
         """Levenberg and Marquardt's method, within the cube. Also gives the coordinates with no slope."""
         radius, sloped, priors = FIRST_RADIUS, list(free), self.regression.priors
         for _ in range(most_steps):
@@ -98,10 +106,7 @@ class Search:
                     radius / FIRST_RADIUS, 1
                 ):
                     return found, [k for k in free if k not in sloped]
-                moved = point.copy()
-                moved[sloped] += step[: len(sloped)]
-                gain_terms = solution.gain_terms + step[len(sloped) :].reshape(solution.gain_terms.shape)
-                trial = self.at(moved.clip(0, 1), gain_terms)
+                trial = self._moved(found, sloped, step)
                 gained = solution.cost - trial.solution.cost if trial else -np.inf
                 if gained < promised / 4:
                     radius = _length(step, len(sloped)) / 3
@@ -110,11 +115,43 @@ class Search:
                 if trial and gained > 0:
                     found = trial
                     break
-                if radius < NUDGE:
+                if radius < max(NUDGE, self.span / 4):
                     return found, [k for k in free if k not in sloped]
             if gained < enough and gained > promised / 4:
                 break
         return found, [k for k in free if k not in sloped]
+
+    def _signal(self, point: Floats) -> Lagged | None:
+        signal = self.signals(point) if self.signals else None
+        return signal and signal._replace(has_tail=self.has_tail)
+
+    def _moved(self, found: Trial, sloped: list[int], step: Floats) -> Trial | None:
+        """The `step` is in these coordinates, and then in the gain's terms."""
+        point, terms = found.point.copy(), found.solution.gain_terms
+        point[sloped] += step[: len(sloped)]
+        return self.at(point.clip(0, 1), terms + step[len(sloped) :].reshape(terms.shape))
+
+    def _coarsely(self, found: Trial) -> Trial:
+        """Downhill over ever finer spans (implicit filtering)."""
+        for span in SPANS:
+            found, _ = replace(self, span=span).descend(found, range(len(found.point)), STEPS_IN_A_SPAN)
+        return found
+
+    def _hop(self, found: Trial, rng: np.random.Generator) -> Trial:
+        """Try the valleys nearby, by scattering points over the region in which the coarse fit is about as good."""
+        free = range(len(found.point))
+        changes = replace(self, span=SPANS[0]).changes(found, free)
+        curvature, _ = self.regression.slopes(found.solution, list(changes.values()))
+        allowance = SCATTER**2 * found.solution.variance
+        # So that a flat direction scatters by only one span.
+        curvature[np.diag_indices(len(changes))] += allowance / SPANS[0] ** 2
+        spread = allowance * np.linalg.pinv(curvature, hermitian=True)
+        steps = rng.multivariate_normal(np.zeros(len(spread)), spread, DRAWS, check_valid="ignore")
+        drawn = filter(None, (self._moved(found, list(changes), step) for step in steps))
+        landed = [
+            self.descend(each, free, STEPS_IN_A_SPAN // 2)[0] for each in nsmallest(KEPT, drawn, cost_of)
+        ]
+        return min([found, *landed], key=cost_of)
 
     def _stride(self, found: Trial, flat: Sequence[int]) -> Trial:
         """A compass search, for thresholds and whole numbers."""

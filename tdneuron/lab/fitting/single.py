@@ -78,8 +78,8 @@ def fitted(study: Study, progress: bool = False) -> Fit:
         beats[name] = t[name] > observed.critical and scores["held_out_r2"] > scores[f"{name}_held_out_r2"]
     # The kernel is free to turn a theory upside down, with the events' kernels making up the difference.
     own_part = solution.signal.blurred(solution.kernel, climbed.training.whole.places)
-    is_contrary = bool(own_part @ climbed.training.whole.target < 0)
-    helps = beats["no_learning"] and not is_contrary
+    is_upside_down = bool(own_part @ climbed.training.whole.target < 0)
+    helps, is_contrary = beats["no_learning"] and not is_upside_down, beats["no_learning"] and is_upside_down
 
     gain = climbed.training.whole.gain(solution.gain_terms)
     traces = tables.traces(study, climbed, gain)
@@ -102,6 +102,7 @@ def fitted(study: Study, progress: bool = False) -> Fit:
         **scores,
         learning_helps=helps,
         beats_history=helps and beats["history"],
+        is_upside_down=is_upside_down,
         is_contrary=is_contrary,
         learning_t=t["no_learning"],
         history_t=t["history"],
@@ -112,7 +113,7 @@ def fitted(study: Study, progress: bool = False) -> Fit:
         support=climbed.support,
         values_of={name: study.candidates[name].values(each.point) for name, each in climbed.found.items()},
         neuron_gap=gap,
-        notes=[*study.notes, *_cautions(study, traces, sensor * helps, beats["no_learning"] and is_contrary)],
+        notes=[*study.notes, *_cautions(study, traces, sensor * helps, is_contrary)],
         rule=rule,
         readout=readout,
         prediction=prediction,
@@ -154,7 +155,7 @@ def _estimates(study: Study, climbed: ladder.Climbed, learning_helps: bool) -> d
     return with_seconds(estimates, space.fixed, study.experiment.step) if is_rule else estimates
 
 
-def _cautions(study: Study, traces: pd.DataFrame, sensor: Floats, wins_upside_down: bool) -> Iterator[str]:
+def _cautions(study: Study, traces: pd.DataFrame, sensor: Floats, is_contrary: bool) -> Iterator[str]:
     experiment, observed = study.experiment, study.observed
     for rows in observed.days:
         day, own = observed.rows(rows), traces.iloc[rows]
@@ -168,7 +169,7 @@ def _cautions(study: Study, traces: pd.DataFrame, sensor: Floats, wins_upside_do
             f"The responses' delay varies by {spread:.2g} s between days or within one, as it would if the "
             "clocks did. The rungs from no learning up allow for that."
         )
-    if wins_upside_down:
+    if is_contrary:
         yield (
             "The model does predict better, but only with its signal upside down: responses grow where it says "
             "that they shrink. That is evidence against it."

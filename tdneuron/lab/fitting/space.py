@@ -13,13 +13,13 @@ from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.fitting.lagged import Lagged, layout
 from tdneuron.lab.readout import rectified
-from tdneuron.lab.theories import Theory
+from tdneuron.lab.theories import Theory, names_of
 from tdneuron.ranges import Range, pair, starting_points
 
 # Every theory's negative signals are scaled by this, since a sensor may show dips less than it shows bursts.
 GAIN, GAIN_RANGE = "negative_gain", Range(0.0, 2.0, "linear", 1.0, (0.2, 1.0))
 STARTS_FOR_EACH = 8  # parameter
-DESCENTS, MAX_PARAMETERS = 4, 30
+MAX_PARAMETERS = 30
 
 
 class Space:
@@ -34,14 +34,14 @@ class Space:
         self.given = theory.parameters() | {GAIN: 1.0}
         self.fixed: dict[str, float] = {}
         self.ranges = theory.ranges(experiment) | {GAIN: GAIN_RANGE}
-        aliases, named = theory.aliases(experiment), set()
+        names, named = settable(theory, experiment), set()
         for name, value in (*fixed.items(), *bounds.items()):
-            checks.choice("Each parameter that is fixed or bounded", name, settable(theory, experiment))
-            own, convert = aliases.get(name, (name, lambda value: value))
+            checks.choice("Each parameter that is fixed or bounded", name, names)
+            own, convert = names[name]
             if own in named:
                 raise InputError(f"{own} is fixed or bounded twice, the second time as {name}. Give it once.")
             named.add(own)
-            value = units.in_seconds(name, value) if name in aliases else value
+            value = units.in_seconds(name, value) if name != own else value
             if name in fixed:
                 checks.number(name, value)
                 self.fixed[own] = convert(value)
@@ -66,11 +66,6 @@ class Space:
     def __len__(self) -> int:
         return len(self.ranges)
 
-    @property
-    def n_descents(self) -> int:
-        """A theory with representations gets a search for each. One without gets as many from different starts."""
-        return 1 if hasattr(self.theory, "representation") else DESCENTS
-
     def values(self, point: Floats) -> dict[str, float]:
         free = {}
         for (name, each), position in zip(self.ranges.items(), point, strict=True):
@@ -78,13 +73,12 @@ class Space:
         return {name: (free | self.fixed)[name] for name in self.given}
 
     def starts(self) -> Floats:
-        return starting_points(self.ranges, self.given, STARTS_FOR_EACH * len(self) * self.n_descents)
+        return starting_points(self.ranges, self.given, STARTS_FOR_EACH * len(self) * self.theory.n_descents)
 
 
-def settable(theory: Theory, experiment: Experiment) -> list[str]:
-    """The names that may be fixed or bounded."""
-    names = [*theory.parameters(), GAIN]
-    return names + [alias for alias, (own, _) in theory.aliases(experiment).items() if own in names]
+def settable(theory: Theory, experiment: Experiment) -> dict[str, tuple[str, Callable[[Any], Any]]]:
+    """The names that may be fixed or bounded, as `names_of` gives them."""
+    return names_of(theory, experiment) | {GAIN: (GAIN, lambda value: value)}
 
 
 class Signals:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tdneuron.lab.events import Events
+from tdneuron.lab.events import LongEvents
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.fitting.profiles import Estimate
 from tdneuron.lab.fitting.result import Fit
@@ -21,11 +21,6 @@ from tdneuron.running.descriptions import from_json, to_json
 
 TABLES = ("traces", "events", "kernels", "profiles")
 LOG_COLUMNS = ("time", "name", "magnitude", "duration")
-
-
-class _SavedLog(Events):
-    def _check_span(self, span: float) -> None:
-        """It was checked when it was read or designed, against limits that depend on which."""
 
 
 def fit_as_dataset(fit: Fit) -> xr.Dataset:
@@ -62,7 +57,7 @@ def fit_of(dataset: xr.Dataset) -> Fit:
     arguments = about.pop("experiment")
     arguments["perturbations"] = [Perturbation(**each) for each in arguments["perturbations"]]
     logs = [
-        _SavedLog(*(np.asarray(rows[name]) for name in LOG_COLUMNS))
+        LongEvents(*(np.asarray(rows[name]) for name in LOG_COLUMNS))
         for _, rows in table("log").groupby("day")
     ]
     signals = unprefixed(dataset, "prediction.").assign_attrs(about["prediction"])

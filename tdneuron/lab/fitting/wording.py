@@ -1,7 +1,7 @@
 """What the data do and do not show, in plain words."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tdneuron.lab.fitting.profiles import Estimate
@@ -79,29 +79,18 @@ def of_cohort(cohort: Any) -> str:
 
 
 def of_comparison(comparison: Any) -> str:
-    scores, (first, *close) = comparison.scores, comparison.contenders
+    scores, first = comparison.scores, comparison.scores.columns[0]
     behind = comparison.differences.set_index(["theory", "other"]).loc[first]
-    across = "animals" if len(scores) > 1 else "stretches of time"
-    lines = [f"{'':<20}{'held-out R²':>12}   learning helps   behind the best, and its 95% interval"]
+    lines = [f"{'':<20}{'held-out R²':>12}   learning helps   behind {first:.18}, and the 95% interval"]
     for name, score in scores.mean().items():
-        gap = "" if name == first else "{gain:.4f}   {low:.4f} to {high:.4f}".format(**behind.loc[name])
+        gap = "" if name == first else "{gain:7.4f}   {low:.4f} to {high:.4f}".format(**behind.loc[name])
         helps = "yes" if comparison.learning_helps[name] else "not shown"
         helps = "upside down" if comparison.cohorts[name].is_contrary else helps
         lines += [f"  {name:<18.18}{score:>12.4f}   {helps:<17}{gap}".rstrip()]
     means = comparison.cohorts[first].summary()["mean_held_out_r2"]
     lines += [f"  {f'({rung})':<18}{means[rung]:>12.4f}" for rung in ("history", "no learning")]
-    if comparison.winner:
-        verdict = f"{first} predicts reliably better than every other theory here, and than no learning."
-    elif close:
-        verdict = f"These data cannot tell {first} from {' or '.join(close)}."
-    else:
-        verdict = f"{first} predicts best, but is not shown to beat no learning, so no theory wins."
-    best = comparison.cohorts[first]
-    if not (best.beats_history if len(scores) > 1 else best.fits[scores.index[0]].beats_history):
-        verdict += f" {first} does not reliably beat a plain description by the last interval and outcome."
-    if any(each.is_contrary for each in comparison.cohorts.values()):
-        verdict += " A theory that fits best upside down runs against the recording, and cannot win."
-    verdict += f" The intervals are across {across}."
+    across = "animals" if len(scores) > 1 else "stretches of time"
+    verdict = " ".join([*_standing(comparison), f"The intervals are across {across}."])
     notes = [
         (key, note)
         for each in comparison.cohorts.values()
@@ -110,6 +99,33 @@ def of_comparison(comparison: Any) -> str:
     ]
     shared = [each for each in dict.fromkeys(notes) if notes.count(each) == len(comparison.cohorts)]
     return "\n".join(lines + _wrapped(verdict, *(f"Subject {key}: {note}" for key, note in shared)))
+
+
+def _standing(comparison: Any) -> Iterator[str]:
+    """A contrary theory may have the best score of all, so each claim says which theories it covers."""
+    contrary = [name for name in comparison.scores if comparison.cohorts[name].is_contrary]
+    if contrary:
+        yield (
+            f"{' and '.join(contrary)} {'beat' if contrary[1:] else 'beats'} no learning only upside down. "
+            "That is evidence against a theory, so it cannot win."
+        )
+    if not comparison.contenders:
+        yield "No theory is left, so none wins."
+        return
+    first, *close = comparison.contenders
+    best = comparison.cohorts[first].verdicts
+    if close:
+        yield f"These data cannot tell {first} from {' or '.join(close)}."
+    elif len(comparison.cohorts) - len(contrary) > 1:
+        yield f"{first} predicts reliably better than every other theory {'that is left' if contrary else 'here'}."
+    else:
+        yield f"Only {first} is left."
+    if not best.learning_helps:
+        yield f"{first} is not shown to beat no learning, so no theory wins."
+        return
+    yield f"{first} reliably beats no learning{'' if close else ', so it wins'}."
+    if not best.beats_history:
+        yield "But it does not reliably beat a plain description by the last interval and outcome."
 
 
 def _ladder(scores: Mapping[str, float], theory: str, title: str) -> list[str]:

@@ -53,7 +53,8 @@ class ANCCR(Theory):
         super().__post_init__()
         if max(self.k, 1) * (self.alpha + self.extra_alpha) > 1:
             raise InputError("ANCCR's rates, alpha + extra_alpha and k times that, must be at most 1.")
-        if self.T is not None:
+        # A search makes thousands of these, and the full check of T takes longer than a short run.
+        if self.T is not None and not (type(self.T) is float and 0 < self.T < math.inf):
             if ((memory := units.times("T", self.T)) <= 0).any() or memory.ndim > 1:
                 raise InputError(f"T must be a time above 0, or a list of them, but it is {self.T!r:.80}.")
             object.__setattr__(self, "T", tuple(memory.tolist()) if memory.ndim else memory.item())

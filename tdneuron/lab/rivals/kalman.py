@@ -43,6 +43,7 @@ class KalmanTD(Theory):
     representation: Representation | None = None
 
     held = ("noise",)
+    n_descents = 1  # since each representation gets a search
 
     @property
     def takes_representations(self) -> bool:  # type: ignore[override]

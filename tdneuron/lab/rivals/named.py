@@ -12,7 +12,7 @@ from tdneuron.lab.rivals.anccr import ANCCR
 from tdneuron.lab.rivals.kalman import KalmanTD
 from tdneuron.lab.rivals.rescorla_wagner import RescorlaWagner
 from tdneuron.lab.rules import USUAL_ALPHA, default_rule, rule_in_seconds
-from tdneuron.lab.theories import Theory
+from tdneuron.lab.theories import Theory, names_of
 from tdneuron.rules.prediction import AverageRewardTD, PearceHall
 
 OF_TD = ("alpha", "horizon", "trace", "tau_z", "gamma", "lam")
@@ -52,15 +52,10 @@ def stock_theory(
     theory = theory_of(name, experiment.step)
     if isinstance(theory, Theory):
         theory = theory.settled(experiment)
-        aliases = {
-            key: each for key, each in theory.aliases(experiment).items() if each[0] in theory.parameters()
-        }
+        names = names_of(theory, experiment)
         for key in values:
-            checks.choice(f"Each parameter of {name}", key, [*theory.parameters(), *aliases])
-        own = dict(
-            (aliases[key][0], aliases[key][1](value)) if key in aliases else (key, value)
-            for key, value in values.items()
-        )
+            checks.choice(f"Each parameter of {name}", key, names)
+        own = {names[key][0]: names[key][1](value) for key, value in values.items()}
         if len(own) < len(values):
             raise InputError("Give only one of horizon and gamma.")
         return replace(
