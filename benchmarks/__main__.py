@@ -36,6 +36,8 @@ BENCHMARKS: dict[str, tuple[Any, ...]] = {
     "fit-days": ("fit_days.run",),
     "theory-recovery": ("theory_recovery.run", 20),
     "fit-validity": ("fit_validity.run", 40),
+    "choices": ("choices.speed",),
+    "choice-recovery": ("choices.recovery", 20, 40),
     "scaling": ("features.scaling",),
     "features": ("features.run",),
 }

@@ -2,6 +2,11 @@ from . import lab as lab
 from . import plot as plot
 from . import tasks as tasks
 from . import testing as testing
+from .choices.fitting import fit_choices as fit_choices
+from .choices.log import ChoiceLog as ChoiceLog
+from .choices.log import read_choices as read_choices
+from .choices.results import regressors as regressors
+from .choices.results import subject_table as subject_table
 from .circuit.neurons import ContinuousNeuron as ContinuousNeuron
 from .circuit.neurons import PhasicNeuron as PhasicNeuron
 from .circuit.spiking.model import SpikingNeuron as SpikingNeuron

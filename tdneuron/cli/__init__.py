@@ -10,6 +10,7 @@ import click
 
 import tdneuron
 from tdneuron.cli.cache import cache
+from tdneuron.cli.choices import choices
 from tdneuron.cli.compare import compare
 from tdneuron.cli.fit import fit
 from tdneuron.cli.inspect import inspect
@@ -44,7 +45,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[compare, sweep, inspect, predict, fit, cache],
+    commands=[compare, sweep, inspect, predict, fit, choices, cache],
     context_settings={"show_default": True},
 )
 @click.version_option(tdneuron.__version__)

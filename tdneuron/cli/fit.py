@@ -10,8 +10,6 @@ import tdneuron as td
 from tdneuron.cli import common, lab, reading
 from tdneuron.io.files import replacing
 
-BOUNDS = "NAME=LOW:HIGH"
-
 
 @click.command(cls=reading.WithSections)
 @click.argument("events", type=reading.FILE_OR_FOLDER, required=False)
@@ -37,7 +35,10 @@ BOUNDS = "NAME=LOW:HIGH"
     "--fix", multiple=True, metavar=lab.VALUE, help="Hold a parameter, as in horizon=5. Repeat it for each."
 )
 @click.option(
-    "--bound", multiple=True, metavar=BOUNDS, help="Search for a parameter between these. Repeat it for each."
+    "--bound",
+    multiple=True,
+    metavar=lab.BOUNDS,
+    help="Search for a parameter between these. Repeat it for each.",
 )
 @click.option(
     "--covariate",
@@ -82,7 +83,7 @@ def fit(
     options = {
         "representations": lab.named_representations(names, reach),
         "fixed": {name: value for name, (value,) in lab.numbers(fix, lab.VALUE).items()},
-        "bounds": lab.numbers(bound, BOUNDS),
+        "bounds": lab.numbers(bound, lab.BOUNDS),
         "kernel": kernel,
         "clock": clock,
         "progress": True,

@@ -13,7 +13,7 @@ from tdneuron.errors import InputError
 
 REPRESENTATIONS = "csc, microstimuli, presence, belief or context, or several joined by +"
 THEORIES = ("td", "anccr", "rescorla-wagner", "pearce-hall", "average-reward", "kalman")
-VALUE = "NAME=VALUE"
+VALUE, BOUNDS = "NAME=VALUE", "NAME=LOW:HIGH"
 
 
 def experiment_options(command: Callable[..., None]) -> Callable[..., None]:

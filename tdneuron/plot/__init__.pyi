@@ -4,6 +4,7 @@ from .agreement import weights as weights
 from .arenas import arena as arena
 from .arenas import paths as paths
 from .arenas import policy_map as policy_map
+from .choice_fits import choices as choices
 from .dopamine import prediction as prediction
 from .fits import fit as fit
 from .learning_curves import curves as curves

@@ -135,13 +135,12 @@ class TraceRule(Rule):
             for name in self.formulas.constants
             if name not in given and (name in vars(self) or not isinstance(getattr(type(self), name), Real))
         ]
-        single = (
-            [name for name in self.numeric_fields() if not isinstance(given[name], tuple)] if names else []
-        )
-        if all(np.all(settings[name] == given[name]) for name in single):
+        single = [name for name in self.numeric_fields() if not isinstance(given[name], tuple)]
+        moved = [name for name in single if names and np.any(settings[name] != given[name])]
+        if not moved:
             return {}
-        rows = np.column_stack([settings[name] for name in single]).tolist()
-        rules = [replace(self, **dict(zip(single, row, strict=True))) for row in rows]
+        rows = np.column_stack([settings[name] for name in moved]).tolist()
+        rules = [replace(self, **dict(zip(moved, row, strict=True))) for row in rows]
         return {name: np.array([getattr(each, name) for each in rules], float) for name in names}
 
     def target_table(self, n_states: int, n_actions: int) -> Floats:

@@ -47,10 +47,10 @@ def make_job(
     """Check the arguments of `simulate`. Also returns their grid, and whether the episodes came as runs."""
     check_rule(rule)
     runs, has_runs = as_runs(episodes)
-    batch = pack(runs, rule.control, max((each.shape for each in _given(rule, initial_weights)), key=len))
+    batch = pack(runs, rule.control, given_shape(rule, initial_weights))
     check_model(model, rule, bool(batch.interventions))
     if isinstance(rule, TraceRule):
-        _check_episodes(rule, batch)
+        check_episodes(rule, batch)
     if isinstance(lam := getattr(rule, "lam", None), VariableLambda):
         batch.lambda_per_row(lam)  # refuses one that does not fit the episodes, before any work starts
 
@@ -104,7 +104,7 @@ def check_features(rule: TraceRule, shape: tuple[int, int], one_hot: bool, binar
         rule.target_table(*shape)
 
 
-def _check_episodes(rule: TraceRule, batch: Batch) -> None:
+def check_episodes(rule: TraceRule, batch: Batch) -> None:
     name, formulas = type(rule).__name__, rule.formulas
     if formulas.target and getattr(rule, "target", None) is None:
         raise InputError(
@@ -126,6 +126,10 @@ def _check_episodes(rule: TraceRule, batch: Batch) -> None:
 def weights_shape(batch: Batch, control: bool) -> tuple[int, ...]:
     """Of one learner's weights, as users see them."""
     return (batch.n_features, batch.n_actions) if control else (batch.n_features, *batch.cumulants)
+
+
+def given_shape(rule: Rule, initial_weights: Any) -> tuple[int, ...]:
+    return max((each.shape for each in _given(rule, initial_weights)), key=len)
 
 
 def first_weights(rule: Rule, initial_weights: Any, shape: tuple[int, ...]) -> Floats:

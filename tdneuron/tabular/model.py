@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tdneuron.acting_job import ActingJob, ActingModel
 from tdneuron.checks import Floats
-from tdneuron.job import Job, Size
+from tdneuron.job import Job, PairedJob, Size
 from tdneuron.model import Cost, Model
 from tdneuron.rules.forward import FORWARD_VIEWS
 from tdneuron.rules.rule import Rule
@@ -29,6 +29,9 @@ class Tabular(ActingModel):
         else:
             look_ahead(job, outputs)
         return outputs
+
+    def run_paired(self, job: PairedJob) -> dict[str, Floats]:
+        return self.run(job)
 
     def cost(self, size: Size) -> Cost:
         per_row = (8e-9 + 3e-9 * size.active) * (1 + size.settings / 8)

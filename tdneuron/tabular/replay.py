@@ -8,7 +8,7 @@ import numpy as np
 
 from tdneuron.backends.jit import inlined, kernel
 from tdneuron.checks import Floats
-from tdneuron.job import Job
+from tdneuron.job import Job, PairedJob
 from tdneuron.rules.rule import VariableLambda
 from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.tabular.arrays import Active, Outputs, Rows, features_between, features_of, outputs_of, rows_of
@@ -42,8 +42,11 @@ def replay(job: Job, rule: TraceRule, arrays: dict[str, Floats]) -> None:
     table = new_table(job.size.features, job.size.actions, rule.formulas.offline, wide)
     learners = LearnerMaker(rule, job.settings, start.shape, bool(batch.interventions), wide)
     for block in _blocks(job.settings, WIDTH if wide else 1):
-        lam = float(learners.lam[block.start])
-        _replay(table, learners[block], rows, start.ravel(), lam, lam_of_row, outputs, block.start)
+        lam, own_rows, own_outputs, place = float(learners.lam[block.start]), rows, outputs, block.start
+        if isinstance(job, PairedJob):
+            own_rows = rows._replace(run_start=rows.run_start[place : place + 2])
+            own_outputs, place = Outputs(*(each[block] for each in outputs)), 0
+        _replay(table, learners[block], own_rows, start.ravel(), lam, lam_of_row, own_outputs, place)
     for name in arrays.keys() & state:
         arrays[name][:] = outputs.state[..., state.index(name)]
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tdneuron import checks
-from tdneuron.checks import Floats
+from tdneuron.checks import Floats, Integers
 from tdneuron.episode import Episode
 from tdneuron.errors import InputError
 from tdneuron.io.tables import NOT_AVAILABLE, Sheet, read_table
@@ -62,17 +62,21 @@ def read_transitions(source: Any, *, sheet: str | None = None) -> TransitionLog:
     would have followed a truncation, so such an episode repeats its last one. `sheet` names an Excel workbook's sheet.
     """
     table = read_table(source, COLUMNS, text=("episode", "state", "next_state", "action"), sheet=sheet)
-    episode = pd.factorize(_labels(table, "episode"))[0]
+    episode = pd.factorize(labels_in(table, "episode"))[0]
     order = np.argsort(episode, kind="stable")  # rows of parallel environments may be interleaved
-    table, episode = Sheet(table.cells.iloc[order], table.source, table.unit), episode[order]
+    return transitions_in(Sheet(table.cells.iloc[order], table.source, table.unit), episode[order])
+
+
+def transitions_in(table: Sheet, episode: Integers) -> TransitionLog:
+    """From a table in which the rows of each `episode` lie together."""
     rewards, terminated = table.numbers(table.column("reward")), table.flags(table.column("terminated"))
     truncated = table.flags(heading) if (heading := table.find("truncated")) else np.zeros(len(table), bool)
 
-    left, reached = _labels(table, "state"), _labels(table, "next_state", may_be_blank=terminated)
+    left, reached = labels_in(table, "state"), labels_in(table, "next_state", may_be_blank=terminated)
     unnamed = terminated & pd.Series(reached).isin(NOT_AVAILABLE).to_numpy()
     numbered, states = _numbered(np.concatenate([left, np.where(unnamed, left, reached)]))
     state, next_state = numbered.reshape(2, -1)
-    action, actions = _numbered(_labels(table, "action")) if table.find("action") else (None, [])
+    action, actions = _numbered(labels_in(table, "action")) if table.find("action") else (None, [])
     chance = _chances(table)
 
     goes_on = np.append(episode[1:] == episode[:-1], False)
@@ -120,7 +124,7 @@ def _chances(table: Sheet) -> Floats | None:
     return chances
 
 
-def _labels(table: Sheet, name: str, may_be_blank: Any = False) -> Any:
+def labels_in(table: Sheet, name: str, may_be_blank: Any = False) -> Any:
     labels = table.text(table.column(name))
     if (blank := (labels == "") & ~np.asarray(may_be_blank)).any():
         raise table.error(blank.argmax(), f"{name} is empty. Fill it in, or delete the row.")

@@ -1,0 +1,159 @@
+"""`fit_choices`: a control rule and subjects' episodes give a Dataset."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from types import EllipsisType
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from tdneuron import checks
+from tdneuron.batch import pack
+from tdneuron.checks import Floats
+from tdneuron.choices import results
+from tdneuron.choices.likelihood import Likelihood, with_target
+from tdneuron.choices.parameters import Parameters
+from tdneuron.choices.pooled import pooled
+from tdneuron.choices.replaying import replayed
+from tdneuron.choices.separate import Estimates, alone, together
+from tdneuron.choices.subjects import MAX_FOLDS, Subjects, by_subject
+from tdneuron.circuit.neurons import PhasicNeuron
+from tdneuron.errors import DivergenceError, InputError
+from tdneuron.model import Model
+from tdneuron.rules.trace_rule import TraceRule
+from tdneuron.running import arguments, datasets
+from tdneuron.tabular.model import Tabular
+
+POOLINGS = {"none": alone, "partial": pooled, "complete": together}
+MAX_STARTS = 1000
+
+
+def fit_choices(
+    rule: TraceRule,
+    subjects: Any,
+    free: str | Iterable[str | EllipsisType] | None = None,
+    pooling: str = "none",
+    *,
+    fixed: Mapping[str, Any] | None = None,
+    bounds: Mapping[str, tuple[float, float]] | None = None,
+    available: Any = None,
+    initial_weights: Any = None,
+    starts: int = 10,
+    folds: int = 5,
+    intervals: bool = True,
+    confirm_on: Model | None = PhasicNeuron(),
+    workers: int | None = None,
+) -> xr.Dataset:
+    """Find the parameters with which a control `rule` best predicts each subject's choices.
+
+    `subjects` is a dict from names to lists of episodes, or a log as `read_choices` takes or gives it. A choice is
+    scored by a softmax of the values as they were when it was made.
+
+    The parameters are the rule's numeric fields, the softmax's `temperature` (1), a `stickiness` (0) for repeating the
+    last action in a state, and an `initial_weight` (0) that is added to `initial_weights`. Those in `free` are
+    fitted. By default they are the temperature and the rule's, but for `gamma`; `[..., "stickiness"]` adds to those.
+    The rest stay as given, or as `fixed` says, with a number or a dict by subject. `bounds` gives a free one its
+    (low, high).
+
+    `pooling` is "none" to fit each subject alone, "partial" to learn a group prior that all are drawn from, or
+    "complete" for one set that all share. `available` says which actions each state offers: "all", those "seen" in it,
+    or a (state, action) array.
+
+    The result has each free parameter, with NAME_low and NAME_high for its 95% interval, over `subject`. So are
+    `log_likelihood`, and `held_out_log_likelihood` from `folds` folds (0 for none). `regressors` gives each choice's δ
+    and values. Each search has `starts` starting points. The best fit runs again on the model `confirm_on`, and
+    `neuron_gap` is its largest difference from the table.
+    """
+    checks.choice("pooling", pooling, POOLINGS)
+    checks.whole_number("starts", starts, 1, MAX_STARTS)
+    if checks.whole_number("folds", folds, 0, MAX_FOLDS) == 1:
+        raise InputError("One fold would leave nothing to fit. Give at least 2, or 0 for no held-out score.")
+    workers = checks.cores() if workers is None else checks.whole_number("workers", workers, low=1)
+    _check_rule(rule)
+    episodes, log = by_subject(subjects)
+    names = [name for name, own in episodes.items() if own]
+    batch = pack([episodes[name] for name in names], True, arguments.given_shape(rule, initial_weights))
+    arguments.check_episodes(with_target(rule), replace(batch, behaviour_chance=np.ones(len(batch.reward))))
+    if confirm_on is not None:
+        arguments.check_model(confirm_on, rule, bool(batch.interventions))
+    chosen = Subjects.of(names, batch, log, available, folds)
+    parameters = Parameters(rule, chosen, free, fixed, bounds)
+    weights = arguments.first_weights(rule, initial_weights, arguments.weights_shape(batch, True))
+    likelihood = Likelihood(chosen, parameters, weights, workers)
+
+    points = parameters.starts(starts if len(parameters) else 1)
+    _check_stable(likelihood, points)
+    if len(parameters):
+        found = POOLINGS[pooling](likelihood, points, intervals)
+    elif pooling == "none":
+        found = Estimates(np.empty((len(chosen), 0)), None, None, None, {})
+    else:
+        raise InputError("No parameter is free, so there is nothing to pool. Leave pooling out.")
+    variables = dict(results.of_estimates(parameters, found, chosen.total(1) > 0)) | _outcome(
+        likelihood, found, confirm_on
+    )
+    if available is None and not (log and log.available is not None):
+        chosen.check_offers(_chances(likelihood, found.points, variables["action_values"][1]))
+    about = datasets.provenance(rule=rule, model=confirm_on, free=list(parameters.ranges))
+    own = {name: ("subject", each) for name, each in parameters.fixed.items() if name in (fixed or {})}
+    about |= {"pooling": pooling, "starts": starts, "folds": folds, "fixed": json.dumps(list(own))}
+    return results.assemble(variables | own, chosen, list(episodes), about)
+
+
+def _check_rule(rule: Any) -> None:
+    arguments.check_rule(rule)
+    if not (isinstance(rule, TraceRule) and rule.control):
+        raise InputError(
+            f"Choices need a control rule such as SarsaLambda, but {type(rule).__name__} only predicts."
+        )
+    if taken := results.NAMES & {*rule.parameters(), *rule.state}:
+        raise InputError(
+            f"{type(rule).__name__} has {min(taken)}, which a fit uses for something else. Rename it."
+        )
+
+
+def _check_stable(likelihood: Likelihood, points: Floats) -> None:
+    blown = np.arange(len(likelihood.subjects))
+    for point in points:
+        if not len(blown := blown[np.isinf(likelihood(blown, np.tile(point, (len(blown), 1)))[:, 0])]):
+            return
+    raise DivergenceError(
+        f"The rule's values blow up for subject {likelihood.subjects.names[blown[0]]} at every setting that was "
+        "tried. Lower alpha, or its bounds."
+    )
+
+
+def _outcome(likelihood: Likelihood, found: Estimates, confirm_on: Model | None) -> dict[str, Any]:
+    """The scores and the signals at the fitted points."""
+    subjects = likelihood.subjects
+    by_fold, chances = likelihood.with_chances(np.arange(len(subjects)), found.points)
+    chances[subjects.batch.closing] = 1
+    scores = {
+        "log_likelihood": by_fold.sum(axis=1),
+        "held_out_log_likelihood": found.held_out,
+        "chance_log_likelihood": subjects.total(-np.log(subjects.offered.sum(axis=1).clip(1))),
+        "n_choices": subjects.total(1).astype(int),
+    }
+    signals = replayed(likelihood, found.points, chances, Tabular())
+    if confirm_on is not None:
+        confirmed = replayed(likelihood, found.points, chances, confirm_on)
+        gaps = [abs(each - signals[name]).reshape(len(each), -1) for name, each in confirmed.items()]
+        scores["neuron_gap"] = np.nanmax(np.hstack(gaps), axis=1)
+    return (
+        {name: ("subject", each) for name, each in scores.items() if each is not None}
+        | dict(results.of_choices(subjects, chances))
+        | {name: (("subject", "transition", "action")[: each.ndim], each) for name, each in signals.items()}
+    )
+
+
+def _chances(likelihood: Likelihood, points: Floats, action_values: Floats) -> Floats:
+    """Of each (row, action), leaving stickiness aside."""
+    subjects = likelihood.subjects
+    temperature = likelihood.settings(np.arange(len(subjects)), points)["temperature"]
+    chances = np.zeros(subjects.offered.shape)
+    logits = (action_values / temperature[:, None, None])[~np.isnan(action_values).all(axis=2)]
+    chances[~subjects.batch.closing] = special.softmax(logits, axis=1)
+    return chances

@@ -1,0 +1,100 @@
+"""Maximum likelihood, for each subject alone or for one set of parameters that all share."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tdneuron.checks import Floats, Integers
+from tdneuron.choices import profiles
+from tdneuron.choices.likelihood import Likelihood
+from tdneuron.choices.newton import Objective, Peaks, maximise
+
+ByFold = Callable[[Integers, Floats], Floats]  # as a `Likelihood`, for subjects or for the whole group
+
+CLOSELY, ROUGHLY = 1e-4, 2e-3  # in log likelihood
+FOLD_STARTS = 2
+
+
+class Estimates(NamedTuple):
+    """Positions in the unit cube, shaped (subject, parameter), and each subject's held-out log likelihood."""
+
+    points: Floats
+    low: Floats | None
+    high: Floats | None
+    held_out: Floats | None
+    group: dict[str, Floats]  # more positions, by the suffix of their names
+
+
+class Search:
+    """A climb from each of the `starts`, for each of `count` subjects. `peaks` is shaped (subject, start, …)."""
+
+    def __init__(self, by_fold: ByFold, count: int, starts: Floats) -> None:
+        self.by_fold, self.count, self.starts = by_fold, count, starts
+        self.owners, self.tiled = np.arange(count).repeat(len(starts)), np.tile(starts, (count, 1))
+        self.peaks = maximise(self._of(self.owners), self.tiled, CLOSELY, n_rivals=len(starts)).by_problem(
+            count
+        )
+
+    def _of(self, owners: Integers) -> Objective:
+        return lambda k, points: self.by_fold(owners[k], points).sum(axis=1)
+
+    def without_each_fold(self) -> Floats:
+        """The best points, shaped (subject, fold, parameter). Not even the choice of starts has seen the fold."""
+        at_starts = self.by_fold(self.owners, self.tiled).reshape(self.count, 1, len(self.starts), -1)
+        is_seen = ~np.eye(at_starts.shape[3], dtype=bool)
+        trained = np.where(is_seen[:, None], at_starts, 0).sum(axis=3)
+        chosen = np.argsort(-trained, kind="stable")[:, :, :FOLD_STARTS]
+        owner, fold, _ = np.indices(chosen.shape).reshape(3, -1)
+
+        def objective(k: Integers, points: Floats) -> Floats:
+            return np.where(is_seen[fold[k]], self.by_fold(owner[k], points), 0).sum(axis=1)
+
+        found = maximise(objective, self.starts[chosen.ravel()], ROUGHLY, n_rivals=chosen.shape[2])
+        return found.by_problem(self.count * len(is_seen)).best.points.reshape(self.count, len(is_seen), -1)
+
+    def intervals(self) -> Floats:
+        """The low and the high ends. If a profile comes upon a better peak, that joins `peaks` and is profiled."""
+        ends, waiting = np.empty((2, self.count, self.starts.shape[1])), np.arange(self.count)
+        for attempts_left in (2, 1, 0):
+            peaks = Peaks._make(each[waiting] for each in self.peaks)
+            ends[:, waiting], met = profiles.intervals(self._of(waiting), peaks)
+            is_better = met.heights > peaks.best.heights + 0.01
+            if not (attempts_left and len(waiting := waiting[is_better])):
+                break
+            place = waiting, self.peaks.heights[waiting].argmin(axis=1)
+            self.peaks.points[place], self.peaks.heights[place] = maximise(
+                self._of(waiting), met.points[is_better], CLOSELY
+            )
+        return ends
+
+
+def alone(likelihood: Likelihood, starts: Floats, intervals: bool) -> Estimates:
+    return _estimates(likelihood, Search(likelihood, len(likelihood.subjects), starts), intervals)
+
+
+def together(likelihood: Likelihood, starts: Floats, intervals: bool) -> Estimates:
+    everyone = np.arange(len(likelihood.subjects))
+
+    def by_fold(_: Integers, points: Floats) -> Floats:
+        each = likelihood(np.tile(everyone, len(points)), points.repeat(len(everyone), axis=0))
+        return each.reshape(len(points), len(everyone), -1).sum(axis=1)
+
+    found = _estimates(likelihood, Search(by_fold, 1, starts), intervals)
+    group = {"": found.points, "_low": found.low, "_high": found.high}
+    return found._replace(group={suffix: each[0] for suffix, each in group.items() if each is not None})
+
+
+def _estimates(likelihood: Likelihood, search: Search, intervals: bool) -> Estimates:
+    count, n_folds = len(likelihood.subjects), likelihood.subjects.n_folds
+
+    def for_each(array: Floats) -> Floats:
+        return np.broadcast_to(array, (count, *array.shape[1:]))
+
+    held_out = None
+    if n_folds > 1:
+        points = for_each(search.without_each_fold()).reshape(count * n_folds, -1)
+        scores = likelihood(np.arange(count).repeat(n_folds), points).reshape(count, n_folds, n_folds)
+        held_out = scores.trace(axis1=1, axis2=2)
+    low, high = map(for_each, search.intervals()) if intervals else (None, None)
+    return Estimates(for_each(search.peaks.best.points), low, high, held_out, {})
