@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 import tdneuron as td
 from models import rival_designs
 from simulations.common import check, main
+from tdneuron.plot.style import band
 
 lab = td.lab
 RULE = lab.rule_in_seconds(0.1, alpha=0.02, horizon=5, trace=2)
@@ -17,20 +18,22 @@ def draw(small: bool = False) -> Figure:
     figure, axes = td.plot.new_figure(1, 3, (12, 3.8))
     seeds = range(5 if small else 20)
 
-    def mean_response(design: Any, event: str, *theory: Any) -> Any:
-        return np.mean([lab.predict(design(seed), *theory).around(event) for seed in seeds], axis=0)
+    def mean_response(ax: Any, name: str, design: Any, event: str, *theory: Any) -> Any:
+        """Across schedules. It is also drawn, with its standard error."""
+        runs = np.array([lab.predict(design(seed), *theory).around(event) for seed in seeds])
+        band(ax, np.arange(runs.shape[1]) + 1, runs, label=name, linewidth=1)
+        return runs.mean(axis=0)
 
     theories: dict[str, Any] = {
         "TD(λ), with a context": (RULE, lab.CSC() + lab.Context()),
         "ANCCR": (lab.ANCCR(),),
     }
     by_td, by_anccr = (
-        mean_response(rival_designs.random_rewards, "reward", *each) for each in theories.values()
+        mean_response(axes[0], name, rival_designs.random_rewards, "reward", *each)
+        for name, each in theories.items()
     )
     check(by_td[-50:].mean() < by_td[:3].mean(), "TD's response to random rewards falls")
     check(by_anccr[-50:].mean() > by_anccr[:50].mean() + 0.3, "ANCCR's rises")
-    for name, response in zip(theories, (by_td, by_anccr), strict=True):
-        axes[0].plot(np.arange(len(response)) + 1, response, label=name, linewidth=1)
     axes[0].set(title="Random rewards", xlabel="reward", ylabel="response to the reward")
 
     quick = lab.rule_in_seconds(0.1, alpha=0.1, horizon=5, trace=2)
@@ -40,16 +43,16 @@ def draw(small: bool = False) -> Figure:
         "TD(λ)": (quick, lab.CSC(stimuli=["cue"])),
     }
     degraded = [
-        mean_response(lambda seed: rival_designs.contingency_degradation(seed, 300), "cue", *each)
-        for each in theories.values()
+        mean_response(
+            axes[1], name, lambda seed: rival_designs.contingency_degradation(seed, 300), "cue", *each
+        )
+        for name, each in theories.items()
     ]
     kept = [each[-30:].mean() / each[120:150].mean() for each in degraded]
     check(
         kept[1] < 0.7 < min(kept[0], kept[2]),
         "free rewards weaken the cue's response under ANCCR, and not under TD",
     )
-    for name, response in zip(theories, degraded, strict=True):
-        axes[1].plot(np.arange(len(response)) + 1, response, label=name, linewidth=1)
     axes[1].axvline(150.5, color="0.6", linewidth=0.8)
     axes[1].set(
         title="Contingency degradation", xlabel="trial (free rewards from 151)", ylabel="response to the cue"
@@ -73,8 +76,9 @@ def draw(small: bool = False) -> Figure:
     axes[2].set(
         title="Backward blocking", xlabel="trial (AB+, then A+ from 31)", ylabel="response to a probe of B"
     )
-    for ax in axes:
-        ax.legend(frameon=False, fontsize="small")
+    averaged = f"± s.e. of {len(seeds)} schedules"
+    for ax, title in zip(axes, (averaged, averaged, None), strict=True):
+        ax.legend(frameon=False, fontsize="small", title=title, title_fontsize="small", alignment="left")
     return figure
 
 

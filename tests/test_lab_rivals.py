@@ -226,7 +226,7 @@ def test_a_contrary_theory_cannot_win_and_is_not_said_to_predict_worse(compariso
     found = lab.Comparison(comparison.cohorts | {"mirror": contrary})
     assert found.scores.mean().idxmax() == "mirror"
     assert (found.contenders, found.winner) == (["td"], "td")
-    assert "mirror beats no learning only upside down" in words(found)
+    assert "mirror fits upside down in at least half" in words(found)
     assert "better than every other theory that is left" in words(found)
 
     pair = lab.Comparison({"mirror": contrary, "td": comparison.cohorts["td"]})

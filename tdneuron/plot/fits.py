@@ -119,7 +119,11 @@ def _cohort(cohort: "CohortFit") -> Figure:
     for name in names:
         _draw_course(axes["course", name], fits, name)
     if names:
-        axes["course", names[0]].legend(frameon=False, fontsize="x-small")
+        first = axes["course", names[0]]
+        low, high = first.get_ylim()
+        first.set_ylim(low, high + 0.15 * (high - low))  # room for the legend, above the data
+        across = 3 if len(names) < MOST_EVENTS else 2
+        first.legend(frameon=False, fontsize="x-small", loc="upper center", ncols=across, columnspacing=1)
     for name in parameters:
         ax, estimate = axes["value", name], cohort.parameters[name]
         label, scale, shown = _axis_of(fits[0], name)

@@ -105,9 +105,10 @@ def _standing(comparison: Any) -> Iterator[str]:
     """A contrary theory may have the best score of all, so each claim says which theories it covers."""
     contrary = [name for name in comparison.scores if comparison.cohorts[name].is_contrary]
     if contrary:
+        where = " in at least half of the animals" * (len(comparison.scores) > 1)
         yield (
-            f"{' and '.join(contrary)} {'beat' if contrary[1:] else 'beats'} no learning only upside down. "
-            "That is evidence against a theory, so it cannot win."
+            f"The signal of {_listed(contrary, 'and')} fits upside down{where}, and gains on no learning that "
+            "way. Such a theory runs against the recording, and cannot win."
         )
     if not comparison.contenders:
         yield "No theory is left, so none wins."
@@ -115,7 +116,7 @@ def _standing(comparison: Any) -> Iterator[str]:
     first, *close = comparison.contenders
     best = comparison.cohorts[first].verdicts
     if close:
-        yield f"These data cannot tell {first} from {' or '.join(close)}."
+        yield f"These data cannot tell {first} from {_listed(close, 'or')}."
     elif len(comparison.cohorts) - len(contrary) > 1:
         yield f"{first} predicts reliably better than every other theory {'that is left' if contrary else 'here'}."
     else:
@@ -167,6 +168,10 @@ def _parameters(
             f"  {label:<15}{_shown(value):>10}   {f'{_shown(low)} to {_shown(high)}':<24}{note}".rstrip()
         ]
     return lines + [f"  {name:<15}{_shown(value):>10}   fixed" for name, value in fixed.items()]
+
+
+def _listed(names: list[str], last: str) -> str:
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _shown(value: float) -> str:
