@@ -20,31 +20,40 @@ def ours(seed: int, options: dict[str, Any]) -> tuple[float, np.ndarray]:
     return seconds, result["log_likelihood"].values
 
 
-def theirs(seed: int) -> tuple[float, np.ndarray]:
+def theirs(seed: int, name: str) -> tuple[float, np.ndarray]:
     subjects, rng = simulated(SUBJECTS, seed)[0].values(), np.random.default_rng(seed)
     trials = [
         [(int(e.actions[0]), int(e.states[1]), int(e.actions[1]), float(e.rewards[1])) for e in own]
         for own in subjects
     ]
-    return median_seconds(
-        lambda: np.array([rival.best_log_likelihood(each, STARTS, rng) for each in trials]), 1, False
-    )
+
+    def fit() -> np.ndarray:
+        return np.array([rival.best(getattr(rival, name), each, STARTS, rng) for each in trials])
+
+    return median_seconds(fit, 1, warm_up=False)
 
 
 def speed(seed: int) -> dict[str, Any]:
-    (seconds, found), _ = apart("choices.ours", seed, FIT_ALONE)
-    (rival_seconds, their_found), _ = apart("choices.theirs", seed)
+    seconds, found = apart("choices.ours", seed, FIT_ALONE)[0]
+    (usual, first), (least, second) = (
+        apart("choices.theirs", seed, name)[0] for name in ("textbook", "unrolled")
+    )
+    behind = np.maximum(first, second) - found
+    others = {
+        "with intervals and held-out scores": {"confirm_on": None},
+        "with those and the neuron, as by default": {},
+        "with all those, pooled": {"pooling": "partial"},
+    }
     return {
-        "speedup": rival_seconds / seconds,
+        "speedup": usual / seconds,
         "seconds": seconds,
-        "rival_seconds": rival_seconds,
-        "seconds with intervals and held-out scores": apart("choices.ours", seed, {"confirm_on": None})[0][0],
-        "seconds with those, pooled": apart("choices.ours", seed, {"confirm_on": None, "pooling": "partial"})[
-            0
-        ][0],
-        "most by which our log likelihood is worse": float((their_found - found).max()),
-        "most by which it is better": float((found - their_found).max()),
-        "agree": bool((their_found - found).max() < 0.05),
+        "rival_seconds": usual,
+        "speedup over the unrolled likelihood": least / seconds,
+        "its seconds": least,
+        **{f"seconds {name}": apart("choices.ours", seed, each)[0][0] for name, each in others.items()},
+        "most by which our log likelihood is worse": float(behind.max()),
+        "most by which it is better": float(-behind.min()),
+        "agree": bool(behind.max() < 0.05),
     }
 
 

@@ -31,7 +31,7 @@ def as_trials(episodes):
 
 
 def plain(episodes, alpha, lam, temperature):
-    return scipy_choices.log_likelihood(alpha, lam, 1 / temperature, as_trials(episodes))
+    return scipy_choices.textbook(alpha, lam, 1 / temperature, as_trials(episodes))
 
 
 def pulls(actions, rewards, n_actions=2):
@@ -51,6 +51,25 @@ def test_the_likelihood_is_the_plain_loops(cohort, alpha, lam, temperature):
     found = score(replace(RULE, alpha=alpha, lam=lam), subjects, fixed={"temperature": temperature})
     expected = [plain(each, alpha, lam, temperature) for each in subjects.values()]
     np.testing.assert_allclose(found.log_likelihood, expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("rule", [td.SarsaLambda, td.TrueOnlineSarsa])
+def test_settings_that_share_a_table_are_scored_as_they_are_alone(rule):
+    """A fit scores many settings at once, with different decays, and a long episode lets their traces die out."""
+    episodes = td.tasks.Gridworld("S.....G", step_reward=-0.1).sample(3, seed=0)
+    found = td.fit_choices(rule(**NUMBERS, lam=0), episodes, ["alpha", "gamma", "lam"], **QUICK)
+    best = rule(**{name: found[name].item() for name in ("alpha", "gamma", "lam")})
+
+    def replayed(**changes):
+        result = td.simulate(replace(best, **changes), episodes, td.Tabular(), record="action_values")
+        taken = np.concatenate([each.actions for each in episodes])
+        return special.log_softmax(result.action_values.values, axis=-1)[
+            ..., np.arange(len(taken)), taken
+        ].sum(-1)
+
+    grid = {"alpha": [0.001, 0.01, 0.1], "gamma": [0, 0.5, 1], "lam": [0, 0.5, 1]}
+    assert found.log_likelihood.item() == pytest.approx(replayed(), abs=1e-9)
+    assert found.log_likelihood.item() > replayed(**grid).max() - 0.01
 
 
 def test_each_subject_may_be_fixed_at_its_own_values(cohort):
@@ -117,7 +136,10 @@ def test_the_best_fit_is_no_worse_than_scipys(cohort):
     found = td.subject_table(td.fit_choices(RULE, subjects, **QUICK))
     for row, episodes in zip(found.itertuples(), subjects.values(), strict=True):
         assert row.log_likelihood == pytest.approx(plain(episodes, row.alpha, row.lam, row.temperature))
-        assert row.log_likelihood > scipy_choices.best_log_likelihood(as_trials(episodes), 5, rng) - 0.005
+        assert (
+            row.log_likelihood
+            > scipy_choices.best(scipy_choices.unrolled, as_trials(episodes), 5, rng) - 0.005
+        )
 
 
 def test_an_interval_ends_where_the_profile_has_fallen_by_half_of_chi_squared(cohort):

@@ -11,17 +11,14 @@ from tdneuron.choices.parameters import Parameters, reward_scale
 from tdneuron.choices.subjects import Subjects
 from tdneuron.errors import InputError
 from tdneuron.rules.policies import Softmax
-from tdneuron.rules.rule import VariableLambda
 from tdneuron.rules.trace_rule import TraceRule
-from tdneuron.tabular.arrays import rows_of
-from tdneuron.tabular.learners import LearnerMaker
-from tdneuron.tabular.likelihood import Room, Settings, score, settings_of
-from tdneuron.tabular.table import new_table
+from tdneuron.tabular.lanes import WIDTH
+from tdneuron.tabular.likelihood import Scorer
 
 NEVER = (
     -1000.0
 )  # as a preference, or in the largest rewards: the weight of an action that a state does not offer
-ROWS_FOR_A_THREAD = 50_000  # fewer take less time than handing them over
+ROWS_FOR_A_THREAD = 200_000  # fewer take less time than handing them over
 
 
 def with_target(rule: TraceRule) -> TraceRule:
@@ -39,10 +36,6 @@ class Likelihood:
         self.subjects, self.parameters, self.workers = subjects, parameters, workers
         self.rule = rule = with_target(parameters.rule)
         batch = subjects.batch
-        self.rows = rows_of(batch)
-        self.lam_of_row = (
-            batch.lambda_per_row(rule.lam) if isinstance(rule.lam, VariableLambda) else np.empty(0)
-        )
         self.base, self.shifted = initial_weights.copy(), np.ones_like(initial_weights)
         self.shifted[:, : batch.n_actions] = not rule.has_actor  # whose critic alone has values
         if rule.has_actor or rule.formulas.surveys_actions:
@@ -77,31 +70,13 @@ class Likelihood:
 
     def with_chances(self, subjects: Integers, points: Floats, workers: int = 1) -> tuple[Floats, Floats]:
         """With one worker and one point for each subject, also the chance of the action in each row."""
-        batch, rule, values = self.subjects.batch, self.rule, self.settings(subjects, points)
-        out = np.zeros((len(subjects), self.subjects.n_folds))
-        learners = LearnerMaker(rule, values, self.base.shape, bool(batch.interventions), wide=False)
-        settings = settings_of(subjects, learners, values)
+        batch, out = self.subjects.batch, np.zeros((len(subjects), self.subjects.n_folds))
+        scorer = Scorer(
+            self.rule, self.settings(subjects, points), batch, self.subjects.offers, self.base, self.shifted
+        )
 
         def work(edges: tuple[int, int]) -> Floats:
-            pairs = slice(*edges)
-            room = Room(
-                np.empty(self.base.size),
-                np.ones(out.shape[1]),
-                np.empty(len(batch.reward)),
-            )
-            score(
-                new_table(batch.n_features, self.base.shape[1], rule.formulas.offline),
-                learners[0:1],
-                self.rows,
-                self.lam_of_row,
-                self.subjects.offers,
-                self.base.ravel(),
-                self.shifted.ravel(),
-                Settings._make(each[pairs] for each in settings),
-                room,
-                out[pairs],
-            )
-            return room.chances
+            return scorer.fill(out, subjects, slice(*edges))
 
         rows = np.cumsum(batch.rows_per_run[subjects])
         n_threads = int(np.clip(rows[-1] // ROWS_FOR_A_THREAD, 1, workers))
@@ -109,6 +84,9 @@ class Likelihood:
             chances = work((0, len(out)))
         else:
             edges = np.searchsorted(rows, np.linspace(0, rows[-1], n_threads + 1), "right")
+            # Lanes round differently in other company, so no table's are parted.
+            firsts = np.flatnonzero(np.diff(subjects, prepend=-1))
+            edges[:-1] -= (edges[:-1] - firsts[np.searchsorted(firsts, edges[:-1], "right") - 1]) % WIDTH
             with ThreadPoolExecutor(n_threads) as threads:
                 chances, *_ = threads.map(work, pairwise(edges))
         out[~np.isfinite(out).all(axis=1)] = -np.inf  # the learner diverged

@@ -92,7 +92,7 @@ class Parameters:
             )
         own = {key: float(values[key]) for key in self.rule.numeric_fields()}
         whole = {key: round(value) for key, value in own.items() if value.is_integer()}
-        replace(self.rule, **own | whole)
+        replace(self.rule, **own | whole)  # type: ignore[arg-type]
         if isinstance(target := getattr(self.rule, "target", None), Policy):
             type(target)(values[f"target_{target.name}"])  # type: ignore[call-arg]
 

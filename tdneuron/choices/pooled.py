@@ -14,7 +14,7 @@ from tdneuron.checks import Floats, Integers
 from tdneuron.choices.likelihood import Likelihood
 from tdneuron.choices.newton import derivatives, maximise
 from tdneuron.choices.profiles import CRITICAL
-from tdneuron.choices.separate import Estimates, Search
+from tdneuron.choices.separate import Climbs, Estimates
 from tdneuron.errors import InputError
 from tdneuron.ranges import evenly_spread
 
@@ -84,7 +84,7 @@ def pooled(likelihood: Likelihood, starts: Floats, intervals: bool) -> Estimates
     count, d = len(likelihood.subjects), len(likelihood.parameters)
     if count < 2:
         raise InputError('Pooling needs at least two subjects with choices. Use pooling="none".')
-    alone = special.ndtri(Search(likelihood, count, starts).peaks.best.points).clip(-2.5, 2.5)
+    alone = special.ndtri(Climbs(likelihood, count, starts).peaks.best.points).clip(-2.5, 2.5)
     group, modes = np.r_[np.median(alone, axis=0), np.log(alone.std(axis=0).clip(0.1, 1))], alone
     for _ in range(MOST_ROUNDS):
         modes, spreads = _modes(likelihood, group, [modes, alone, np.tile(group[:d], (count, 1))])

@@ -26,7 +26,7 @@ class Estimates(NamedTuple):
     group: dict[str, Floats]  # more positions, by the suffix of their names
 
 
-class Search:
+class Climbs:
     """A climb from each of the `starts`, for each of `count` subjects. `peaks` is shaped (subject, start, …)."""
 
     def __init__(self, by_fold: ByFold, count: int, starts: Floats) -> None:
@@ -70,22 +70,22 @@ class Search:
 
 
 def alone(likelihood: Likelihood, starts: Floats, intervals: bool) -> Estimates:
-    return _estimates(likelihood, Search(likelihood, len(likelihood.subjects), starts), intervals)
+    return _estimates(likelihood, Climbs(likelihood, len(likelihood.subjects), starts), intervals)
 
 
 def together(likelihood: Likelihood, starts: Floats, intervals: bool) -> Estimates:
     everyone = np.arange(len(likelihood.subjects))
 
     def by_fold(_: Integers, points: Floats) -> Floats:
-        each = likelihood(np.tile(everyone, len(points)), points.repeat(len(everyone), axis=0))
-        return each.reshape(len(points), len(everyone), -1).sum(axis=1)
+        each = likelihood(everyone.repeat(len(points)), np.tile(points, (len(everyone), 1)))
+        return each.reshape(len(everyone), len(points), -1).sum(axis=0)
 
-    found = _estimates(likelihood, Search(by_fold, 1, starts), intervals)
+    found = _estimates(likelihood, Climbs(by_fold, 1, starts), intervals)
     group = {"": found.points, "_low": found.low, "_high": found.high}
     return found._replace(group={suffix: each[0] for suffix, each in group.items() if each is not None})
 
 
-def _estimates(likelihood: Likelihood, search: Search, intervals: bool) -> Estimates:
+def _estimates(likelihood: Likelihood, climbs: Climbs, intervals: bool) -> Estimates:
     count, n_folds = len(likelihood.subjects), likelihood.subjects.n_folds
 
     def for_each(array: Floats) -> Floats:
@@ -93,8 +93,8 @@ def _estimates(likelihood: Likelihood, search: Search, intervals: bool) -> Estim
 
     held_out = None
     if n_folds > 1:
-        points = for_each(search.without_each_fold()).reshape(count * n_folds, -1)
+        points = for_each(climbs.without_each_fold()).reshape(count * n_folds, -1)
         scores = likelihood(np.arange(count).repeat(n_folds), points).reshape(count, n_folds, n_folds)
         held_out = scores.trace(axis1=1, axis2=2)
-    low, high = map(for_each, search.intervals()) if intervals else (None, None)
-    return Estimates(for_each(search.peaks.best.points), low, high, held_out, {})
+    low, high = map(for_each, climbs.intervals()) if intervals else (None, None)
+    return Estimates(for_each(climbs.peaks.best.points), low, high, held_out, {})

@@ -145,14 +145,14 @@ class Subjects:
     def check_offers(self, chances: Floats) -> None:
         """All actions were taken to be on offer. Refuse if the fit's (row, action) `chances` show otherwise."""
         batch, free, shape = self.batch, self.is_free, (self.batch.n_features, self.batch.n_actions)
-        if not batch.one_hot:
+        if not batch.one_hot or (seen := _seen(batch)).all():
             return
         expected = np.zeros(shape)
         np.add.at(expected, self.state[free], chances[free])
-        expected[_seen(batch)] = 0
+        expected[seen] = 0
         if batch.n_actions == 2:  # one or two subjects may simply keep to a side
-            visits = np.unique(np.column_stack([self.state, self.owner])[free], axis=0)
-            expected[np.bincount(visits[:, 0], minlength=shape[0]) < 3] = 0
+            visited = np.unique((self.state * len(self) + self.owner)[free]) // len(self)
+            expected[np.bincount(visited, minlength=shape[0]) < 3] = 0
         if expected.max() > UNTAKEN:
             state, action = np.unravel_index(expected.argmax(), shape)
             raise InputError(

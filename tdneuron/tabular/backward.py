@@ -66,7 +66,7 @@ class Learner(NamedTuple):
     rule: int  # the address of its compiled formulas
     registers: Floats
     first_registers: Floats
-    gamma: float
+    gamma: Number
     trace: int
     corrects: bool
     acts_after_update: bool
@@ -79,7 +79,7 @@ class Transition(NamedTuple):
     x: Active
     action: int
     behaviour_chance: float
-    lam: float
+    lam: Number
     is_first: bool
     reward: float
     next_x: Active
@@ -95,7 +95,7 @@ def learn(table: Table, learner: Learner, now: Transition) -> None:
         action = next_action = table.n_actions - 1
 
     _survey(table, learner, learner.survey, now)
-    shared = (now.reward, 1.0 * now.is_first, now.lam, now.behaviour_chance) + now.intervention  # noqa: RUF005
+    shared = (now.reward, 1.0 * now.is_first, lane(now.lam, 0), now.behaviour_chance) + now.intervention  # noqa: RUF005
     value, next_value = read_value(table, x, action), read_value(table, now.next_x, next_action)
     step = apply_rule(learner.rule, registers, value, next_value, shared)  # rate δ
 

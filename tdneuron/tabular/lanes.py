@@ -5,6 +5,7 @@ textbook's formulas are written once and compile both ways. Loops over lanes wou
 since their numbers could not stay in registers.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -123,3 +124,70 @@ def _define(instruction: str, *operators: Any) -> None:
 _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv)
+
+
+def _of_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in arguments])
+    name = f"llvm.{name}.{f'v{WIDTH}' * (arguments[0].type == VECTOR)}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _across_lanes(comparison: str) -> Any:
+    @intrinsic
+    def extreme(_: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            sizes, width = _of_llvm(builder, "fabs", arguments[0].type, *arguments), WIDTH * (value == LANES)
+            while width := width // 2:
+                halves = (
+                    ir.Constant(ir.VectorType(ir.IntType(32), width), list(range(k, k + width)))
+                    for k in (0, width)
+                )
+                low, high = (builder.shuffle_vector(sizes, sizes, each) for each in halves)
+                # A lane that has diverged to NaN must not decide for the others.
+                wins = builder.or_(
+                    builder.fcmp_ordered(comparison, low, high), builder.fcmp_unordered("!=", high, high)
+                )
+                sizes = builder.select(wins, low, high)
+            return builder.extract_element(sizes, ir.IntType(32)(0)) if value == LANES else sizes
+
+        return types.float64(value), generate
+
+    return extreme
+
+
+largest, smallest = _across_lanes(">"), _across_lanes("<")  # in absolute value
+
+
+@intrinsic
+def at_least(_: Any, value: Any, floor: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        least = _convert(context, builder, arguments[1], floor, value)
+        return builder.select(builder.fcmp_ordered("<", arguments[0], least), least, arguments[0])
+
+    return value(value, floor), generate
+
+
+@intrinsic
+def exp(_: Any, value: Any) -> Any:
+    """From -700 to 700. Lanes take it as 2^k e^r with |r| < 0.35, since LLVM would call the C library for each."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        (x,), whole = arguments, ir.VectorType(ir.IntType(64), WIDTH)
+        if value != LANES:
+            return _of_llvm(builder, "exp", x.type, x)
+
+        def times_plus(*terms: Any) -> Any:
+            vectors = (VECTOR([each] * WIDTH) if isinstance(each, float) else each for each in terms)
+            return _of_llvm(builder, "fmuladd", VECTOR, *vectors)
+
+        rounder = 1.5 * 2**52 + 1023  # adding this leaves k, with a float's bias, in the lowest bits
+        rounded = times_plus(x, 1 / math.log(2), rounder)
+        r, series = times_plus(times_plus(rounded, 1.0, -rounder), -math.log(2), x), 1 / math.factorial(12)
+        for n in reversed(range(12)):
+            series = times_plus(series, r, 1 / math.factorial(n))
+        return builder.fmul(
+            series, builder.bitcast(builder.shl(builder.bitcast(rounded, whole), whole([52] * WIDTH)), VECTOR)
+        )
+
+    return value(value), generate

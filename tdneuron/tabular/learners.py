@@ -19,6 +19,14 @@ def has_lanes(rule: TraceRule) -> bool:
     return names_in(rule.formulas.keep) <= shared and not (rule.formulas.surveys_actions or rule.has_actor)
 
 
+def may_differ_in_decay(rule: TraceRule) -> bool:
+    """Whether its lanes may also have their own γ, λ and chances of acting."""
+    reads_shared = rule.formulas.names & {"lam", "behaviour_chance"} or "gamma" in names_in(
+        rule.formulas.keep
+    )
+    return has_lanes(rule) and not reads_shared
+
+
 class LearnerMaker:
     """Makes the `Learner` for any block of a rule's settings."""
 

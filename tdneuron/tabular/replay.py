@@ -112,14 +112,15 @@ def _replay(
 
 @inlined
 def transition_at(
-    rows: Rows, row: int, first: int, x: Active, chance: float, lam: float, lam_of_row: Floats
+    rows: Rows, row: int, first: int, x: Active, chance: float, lam: Number, lam_of_row: Floats
 ) -> Transition:
     """The one that leaves this row, whose features are `x`, in an episode that began in row `first`."""
     t, arrival = np.uint64(row), np.uint64(row + 1)
     intervention = UNDISTURBED
     if len(rows.plasticity):
         intervention = (rows.error_gain[t], rows.error_offset[t], rows.plasticity[t])
-    lam_now, next_x = lam_of_row[t] if len(lam_of_row) else lam, features_of(rows, arrival)
+    lam_now = 0.0 * lam + lam_of_row[t] if len(lam_of_row) else lam  # in as many lanes as lam has
+    next_x = features_of(rows, arrival)
     return Transition(
         x,
         rows.action[t],

@@ -7,6 +7,7 @@ Decaying every trace, and moving every weight along its trace, are each one oper
 (Wiering and Schmidhuber, 1998). `_settle` writes the shared numbers into the entries whose traces are alive.
 
 A wide table has several lanes: learners that see the same features and decay, and differ in other numbers.
+With `own_decay`, they may differ in their decay too, at some cost.
 """
 
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ import numpy as np
 from tdneuron.backends.jit import inlined
 from tdneuron.checks import Floats, Integers
 from tdneuron.tabular.arrays import Active, slots
-from tdneuron.tabular.lanes import get, like, put, zeros
+from tdneuron.tabular.lanes import get, largest, like, put, smallest, zeros
 
 SETTLE_BELOW = 2.0**-10  # rounding error grows as 1/scale
 NEGLIGIBLE = 2.0**-56  # a trace this far below its last rise no longer changes a weight
@@ -29,7 +30,7 @@ class Table(NamedTuple):
     trace: Floats
     held: Floats  # offline, the weights as the episode began
     credit: Floats  # one number
-    scale: Floats  # one number, shared by the lanes
+    scale: Floats  # one number
     alive: Integers  # the entries with a trace
     n_alive: Integers  # one number
     fade: Floats  # how far each entry's trace has decayed since it last rose; 0 if it is not alive
@@ -37,17 +38,19 @@ class Table(NamedTuple):
     offline: bool
 
 
-def new_table(n_features: int, n_actions: int, offline: bool = False, wide: bool = False) -> Table:
+def new_table(
+    n_features: int, n_actions: int, offline: bool = False, wide: bool = False, own_decay: bool = False
+) -> Table:
     entries = n_features * n_actions
     return Table(
         base=zeros(entries, wide),
         trace=zeros(entries, wide),
         held=zeros(entries if offline else 0, wide),
         credit=zeros(1, wide),
-        scale=np.ones(1),
+        scale=zeros(1, own_decay) + 1,
         alive=np.zeros(entries, np.int64),
         n_alive=np.zeros(1, np.int64),
-        fade=np.zeros(entries),
+        fade=zeros(entries, own_decay),
         n_actions=n_actions,
         offline=offline,
     )
@@ -60,12 +63,12 @@ def entry(table: Table, feature: int, action: int) -> Any:
 
 @inlined
 def set_weights(table: Table, weights: Floats) -> None:
-    """Give every lane these weights, one for each entry. No trace may be alive."""
+    """One for each entry. No trace may be alive."""
     for i in range(len(weights)):
-        put(table.base, i, weights[i])
+        put(table.base, i, get(weights, i))
         put(table.trace, i, 0.0)  # a learner that diverged leaves NaN
         if table.offline:
-            put(table.held, i, weights[i])
+            put(table.held, i, get(weights, i))
 
 
 @inlined
@@ -98,13 +101,13 @@ def read_overlap(table: Table, x: Active, action: int) -> Number:
     overlap = like(table.base, 0.0)
     for n in slots(x):
         overlap += x.level[n] * get(table.trace, entry(table, x.feature[n], action))
-    return overlap * table.scale[0]
+    return overlap * get(table.scale, 0)
 
 
 @inlined
 def raise_traces(table: Table, x: Active, action: int, rise: Number) -> None:
     """z += rise x"""
-    magnify, credit = 1 / table.scale[0], get(table.credit, 0)
+    magnify, credit = 1.0 / get(table.scale, 0), get(table.credit, 0)
     if _is_state(x):
         _raise_trace(
             table, entry(table, x.feature[np.uint64(x.start)], action), rise * magnify, magnify, credit
@@ -117,17 +120,17 @@ def raise_traces(table: Table, x: Active, action: int, rise: Number) -> None:
 
 
 @inlined
-def _raise_trace(table: Table, i: int, jump: Number, magnify: float, credit: Number) -> None:
-    if table.fade[i] == 0:
+def _raise_trace(table: Table, i: int, jump: Number, magnify: Number, credit: Number) -> None:
+    if largest(get(table.fade, i)) == 0:
         table.alive[np.uint64(table.n_alive[0])] = i
         table.n_alive[0] += 1
-    table.fade[i] = magnify
+    put(table.fade, i, magnify)
     put(table.trace, i, get(table.trace, i) + jump)
     put(table.base, i, get(table.base, i) - jump * credit)
 
 
 @inlined
-def _scale_trace(table: Table, i: int, factor: float) -> None:
+def _scale_trace(table: Table, i: int, factor: Number) -> None:
     put(table.base, i, get(table.base, i) + get(table.trace, i) * get(table.credit, 0))
     put(table.trace, i, get(table.trace, i) * factor)
 
@@ -142,31 +145,32 @@ def clear_traces_of(table: Table, x: Active, first_action: int, stop_action: int
 
 
 @inlined
-def decay_traces(table: Table, factor: float) -> None:
+def decay_traces(table: Table, factor: Number) -> None:
     """z *= factor"""
-    table.scale[0] *= factor
-    if abs(table.scale[0]) < SETTLE_BELOW:
+    put(table.scale, 0, get(table.scale, 0) * factor)
+    if smallest(get(table.scale, 0)) < SETTLE_BELOW:
         _settle(table)
 
 
 @inlined
 def _settle(table: Table) -> None:
-    scale, n_alive = table.scale[0], 0
+    scale, n_alive = get(table.scale, 0), 0
     for n in range(table.n_alive[0]):
         i = np.uint64(table.alive[n])
-        lives = abs(table.fade[i] * scale) >= NEGLIGIBLE
-        table.fade[i] *= scale * lives
+        lives = largest(get(table.fade, i) * scale) >= NEGLIGIBLE
+        put(table.fade, i, get(table.fade, i) * (scale * lives))
         table.alive[np.uint64(n_alive)] = i
         n_alive += lives
         _scale_trace(table, i, scale * lives)
-    table.n_alive[0], table.scale[0] = n_alive, 1.0
+    table.n_alive[0] = n_alive
+    put(table.scale, 0, 1.0)
     put(table.credit, 0, 0.0)
 
 
 @inlined
 def move_along_traces(table: Table, amount: Number) -> None:
     """w += amount z"""
-    put(table.credit, 0, get(table.credit, 0) + amount * table.scale[0])
+    put(table.credit, 0, get(table.credit, 0) + amount * get(table.scale, 0))
 
 
 @inlined
