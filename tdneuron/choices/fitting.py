@@ -11,7 +11,6 @@ import xarray as xr
 from scipy import special
 
 from tdneuron import checks
-from tdneuron.batch import pack
 from tdneuron.checks import Floats
 from tdneuron.choices import results
 from tdneuron.choices.likelihood import Likelihood, with_target
@@ -19,7 +18,7 @@ from tdneuron.choices.parameters import Parameters
 from tdneuron.choices.pooled import pooled
 from tdneuron.choices.replaying import replayed
 from tdneuron.choices.separate import Estimates, alone, together
-from tdneuron.choices.subjects import MAX_FOLDS, Subjects, by_subject
+from tdneuron.choices.subjects import MAX_FOLDS, Subjects, packed
 from tdneuron.circuit.neurons import PhasicNeuron
 from tdneuron.errors import DivergenceError, InputError
 from tdneuron.model import Model
@@ -73,9 +72,7 @@ def fit_choices(
         raise InputError("One fold would leave nothing to fit. Give at least 2, or 0 for no held-out score.")
     workers = checks.cores() if workers is None else checks.whole_number("workers", workers, low=1)
     _check_rule(rule)
-    episodes, log = by_subject(subjects)
-    names = [name for name, own in episodes.items() if own]
-    batch = pack([episodes[name] for name in names], True, arguments.given_shape(rule, initial_weights))
+    everyone, names, batch, log = packed(subjects, arguments.given_shape(rule, initial_weights))
     arguments.check_episodes(with_target(rule), replace(batch, behaviour_chance=np.ones(len(batch.reward))))
     if confirm_on is not None:
         arguments.check_model(confirm_on, rule, bool(batch.interventions))
@@ -100,7 +97,7 @@ def fit_choices(
     about = datasets.provenance(rule=rule, model=confirm_on, free=list(parameters.ranges))
     own = {name: ("subject", each) for name, each in parameters.fixed.items() if name in (fixed or {})}
     about |= {"pooling": pooling, "starts": starts, "folds": folds, "fixed": json.dumps(list(own))}
-    return results.assemble(variables | own, chosen, list(episodes), about)
+    return results.assemble(variables | own, chosen, everyone, about)
 
 
 def _check_rule(rule: Any) -> None:

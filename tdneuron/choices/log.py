@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tdneuron import checks
+from tdneuron.batch import MAX_WEIGHTS, Batch, unpack
 from tdneuron.episode import Episode
 from tdneuron.errors import InputError
 from tdneuron.io.sheet import NOT_AVAILABLE, Sheet, as_text
@@ -37,22 +39,29 @@ LONGEST_TRIAL = 5  # choices; a longer episode is a session, and outlives a miss
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChoiceLog:
-    """Each subject's episodes, whose states and actions count along the labels in `states` and `actions`.
+    """`subjects` has each one's episodes, whose numbers count along the labels in `states` and `actions`.
 
     `rows` has each choice's `episode` and its `row` in the table, and whether it was `forced`. `available` says which
     actions each one offered, if the table does. `n_missed` counts each subject's missed choices.
     """
 
-    subjects: dict[str, list[Episode]]
+    batch: Batch  # with a run for each of the `names`
+    names: list[str]
     states: list[str]
     actions: list[str]
     rows: pd.DataFrame
     available: Any
     n_missed: dict[str, int]
 
+    @cached_property
+    def subjects(self) -> dict[str, list[Episode]]:
+        return {name: [] for name in self.n_missed} | dict(
+            zip(self.names, unpack(self.batch, True), strict=True)
+        )
+
     def __repr__(self) -> str:
         return (
-            f"<ChoiceLog: {len(self.subjects):,} subjects, {len(self.rows):,} choices and "
+            f"<ChoiceLog: {len(self.n_missed):,} subjects, {len(self.rows):,} choices and "
             f"{sum(self.n_missed.values()):,} missed, {len(self.states):,} states, actions {self.actions!r:.80}>"
         )
 
@@ -73,13 +82,10 @@ def read_choices(source: Any, *, missed: Any = None, sheet: str | None = None) -
     n_missed = pd.Series(is_missed).groupby(names, sort=False).sum().to_dict()
     table = _completed(_without(table, is_missed))
     episode = table.cells["number"].to_numpy()
-    log = transitions_in(table, episode)
-
-    subjects: dict[str, list[Episode]] = {name: [] for name in n_missed}
-    for name, each in zip(
-        table.text("subject")[np.diff(episode, prepend=-1) != 0], log.episodes, strict=True
-    ):
-        subjects[name].append(each)
+    batch, states, actions = transitions_in(table, episode)
+    checks.whole_number("The number of states times actions", len(states) * len(actions), 1, MAX_WEIGHTS)
+    owner, active = pd.factorize(table.text("subject")[np.diff(episode, prepend=-1) != 0])
+    batch = replace(batch, run_start=np.append(0, np.cumsum(np.bincount(owner))))
     forced = (
         table.flags(heading) if (heading := table.find("forced", "is_forced", "forced_choice")) else False
     )
@@ -88,7 +94,7 @@ def read_choices(source: Any, *, missed: Any = None, sheet: str | None = None) -
     rows = pd.DataFrame(
         {"episode": table.cells["count"].to_numpy(), "row": table.cells.index, "forced": forced}
     )
-    return ChoiceLog(subjects, log.states, log.actions, rows, _available(table, log.actions), n_missed)
+    return ChoiceLog(batch, list(active), states, actions, rows, _available(table, actions), n_missed)
 
 
 def _standard(table: Sheet) -> Sheet:

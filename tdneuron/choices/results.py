@@ -50,10 +50,8 @@ def assemble(
     variables: dict[str, Any], subjects: Subjects, names: list[Any], about: dict[str, Any]
 ) -> xr.Dataset:
     """`names` also has the subjects who made no choices. Their counts and scores are 0, and the rest is NaN."""
-    log, batch = subjects.log, subjects.batch
-    result = xr.Dataset(
-        variables, {"subject": np.flatnonzero([name in set(subjects.names) for name in names])}
-    )
+    log, batch, place = subjects.log, subjects.batch, {name: k for k, name in enumerate(names)}
+    result = xr.Dataset(variables, {"subject": [place[name] for name in subjects.names]})
     result = result.reindex(subject=np.arange(len(names)), fill_value=dict.fromkeys((*COUNTS, *SCORES), 0))
     if log:
         result["n_missed"] = "subject", [log.n_missed[name] for name in names]

@@ -11,10 +11,9 @@ import pandas as pd
 import xarray as xr
 
 from tdneuron import checks
-from tdneuron.batch import Batch, as_runs
+from tdneuron.batch import Batch, as_runs, pack
 from tdneuron.checks import Floats, Integers
 from tdneuron.choices.log import ChoiceLog, read_choices
-from tdneuron.episode import Episode
 from tdneuron.errors import InputError
 from tdneuron.tabular.likelihood import Offers
 
@@ -23,12 +22,14 @@ GOLDEN = (5**0.5 - 1) / 2
 UNTAKEN = 15  # an action that a fit expects this often, and that is never taken, was probably not on offer
 
 
-def by_subject(given: Any) -> tuple[dict[Any, list[Episode]], ChoiceLog | None]:
-    """Each subject's episodes, and their log if they came as one."""
+def packed(
+    given: Any, weights_shape: tuple[int, ...]
+) -> tuple[list[Any], list[Any], Batch, ChoiceLog | None]:
+    """Every subject's name, those of the subjects with episodes, their runs, and the log if they came as one."""
     if isinstance(given, str | os.PathLike | pd.DataFrame):
         given = read_choices(given)
     if isinstance(given, ChoiceLog):
-        return given.subjects, given
+        return list(given.n_missed), given.names, given.batch, given
     if isinstance(given, xr.Dataset):
         raise InputError("Give each subject's episodes, as in {run: td.played(result.sel(run=run)), …}.")
     if not isinstance(given, Mapping):
@@ -40,9 +41,9 @@ def by_subject(given: Any) -> tuple[dict[Any, list[Episode]], ChoiceLog | None]:
         if is_nested:
             raise InputError(f"Subject {name} has lists of lists. Give one list of episodes, in order.")
         subjects[name] = runs[0]
-    if not any(subjects.values()):
+    if not (names := [name for name, own in subjects.items() if own]):
         raise InputError("No subject has any episodes, so there is nothing to fit.")
-    return subjects, None
+    return list(subjects), names, pack([subjects[name] for name in names], True, weights_shape), None
 
 
 @dataclass(frozen=True, eq=False)

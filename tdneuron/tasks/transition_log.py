@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tdneuron import checks
+from tdneuron.batch import Batch, unpack
 from tdneuron.checks import Floats, Integers
 from tdneuron.episode import Episode
 from tdneuron.errors import InputError
@@ -64,11 +65,14 @@ def read_transitions(source: Any, *, sheet: str | None = None) -> TransitionLog:
     table = read_table(source, COLUMNS, text=("episode", "state", "next_state", "action"), sheet=sheet)
     episode = pd.factorize(labels_in(table, "episode"))[0]
     order = np.argsort(episode, kind="stable")  # rows of parallel environments may be interleaved
-    return transitions_in(Sheet(table.cells.iloc[order], table.source, table.unit), episode[order])
+    batch, states, actions = transitions_in(
+        Sheet(table.cells.iloc[order], table.source, table.unit), episode[order]
+    )
+    return TransitionLog(unpack(batch, bool(actions))[0], states, actions)
 
 
-def transitions_in(table: Sheet, episode: Integers) -> TransitionLog:
-    """From a table in which the rows of each `episode` lie together."""
+def transitions_in(table: Sheet, episode: Integers) -> tuple[Batch, list[str], list[str]]:
+    """One run and its labels of states and actions, from a table in which each `episode`'s rows lie together."""
     rewards, terminated = table.numbers(table.column("reward")), table.flags(table.column("terminated"))
     truncated = table.flags(heading) if (heading := table.find("truncated")) else np.zeros(len(table), bool)
 
@@ -76,7 +80,7 @@ def transitions_in(table: Sheet, episode: Integers) -> TransitionLog:
     unnamed = terminated & pd.Series(reached).isin(NOT_AVAILABLE).to_numpy()
     numbered, states = _numbered(np.concatenate([left, np.where(unnamed, left, reached)]))
     state, next_state = numbered.reshape(2, -1)
-    action, actions = _numbered(labels_in(table, "action")) if table.find("action") else (None, [])
+    action, actions = _numbered(labels_in(table, "action")) if table.find("action") else (0 * state, [])
     chance = _chances(table)
 
     goes_on = np.append(episode[1:] == episode[:-1], False)
@@ -93,20 +97,28 @@ def transitions_in(table: Sheet, episode: Integers) -> TransitionLog:
             "Put the rows in order, with none missing.",
         )
 
-    def episode_of(first: int, last: int) -> Episode:
-        rows, cut = slice(first, last + 1), int(not terminated[last])
-        return Episode(
-            states=np.append(state[rows], next_state[last : last + cut]),
-            actions=None if action is None else np.append(action[rows], action[last : last + cut]),
-            behaviour_chances=None if chance is None else np.append(chance[rows], chance[last : last + cut]),
-            rewards=rewards[rows],
-            terminated=not cut,
-            n_states=len(states),
-            n_actions=len(actions) or None,
-        )
+    # Each episode's last row is followed by one for where it led.
+    lasts, is_cut = np.flatnonzero(~goes_on), ~terminated[~goes_on]
 
-    lasts = np.flatnonzero(~goes_on)
-    return TransitionLog(list(map(episode_of, [0, *(lasts[:-1] + 1)], lasts)), states, actions)
+    def closed(column: Any, last_values: Any) -> Any:
+        return np.insert(column, lasts + 1, last_values)
+
+    is_visit = closed(np.ones(len(table), bool), is_cut)
+    batch = Batch(
+        row_start=np.append(0, np.cumsum(is_visit)),
+        feature=closed(state, next_state[lasts])[is_visit].astype(np.int32),
+        level=np.ones(is_visit.sum()),
+        reward=closed(rewards, 0.0),
+        action=closed(action, action[lasts] * is_cut).astype(np.int32),
+        episode_start=np.append(0, lasts + 2 + np.arange(len(lasts))),
+        terminated=~is_cut,
+        run_start=np.array([0, len(lasts)]),
+        n_features=len(states),
+        n_actions=len(actions) or 1,
+        one_hot=True,
+        behaviour_chance=np.empty(0) if chance is None else closed(chance, chance[lasts]),
+    )
+    return batch, states, actions
 
 
 def _chances(table: Sheet) -> Floats | None:
