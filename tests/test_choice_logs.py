@@ -45,8 +45,13 @@ SHAPES = {
     "subjects interleaved": lambda t: t.sort_values("trial", kind="stable"),
     "sorted as text": lambda t: t.astype({"trial": str}).sort_values(["subject", "trial"], kind="stable"),
     "named trials": lambda t: t.assign(trial="t" + t.trial.astype(str)),
-    "sessions": lambda t: t.assign(day=9 + t.trial // 10, trial=t.trial % 10).sort_values(
-        "trial", kind="stable"
+    "days": lambda t: t.assign(day=9 + t.trial // 10, trial=t.trial % 10),
+    "sessions in days": lambda t: t.assign(session=t.trial // 5 % 2, day=t.trial // 10, trial=t.trial % 5),
+    "blocks in sessions": lambda t: t.assign(
+        session=t.trial // 12, block=80 - t.trial // 3 % 2, trial=t.trial % 12
+    ),
+    "blocks that start anew": lambda t: t.assign(
+        block=np.where(t.trial // 5 % 2, "l", "r"), trial=t.trial % 5
     ),
     "named sessions": lambda t: t.assign(
         session=np.where(t.trial < 13, "pre", "post"), trial=(t.trial - 1) % 12
@@ -93,8 +98,43 @@ def test_a_code_that_may_mean_a_miss_is_not_guessed():
         td.read_choices(log)
     assert td.read_choices(log, missed=-1).actions == ["1", "2"]
     assert td.read_choices(log, missed="").actions == ["-1", "1", "2"]
-    with pytest.raises(td.InputError, match="No action in The table is '9'"):
+    with pytest.raises(td.InputError, match="missed='-1'"):
         td.read_choices(log, missed=9)
+    assert td.read_choices(log.iloc[:2], missed=-1).actions == ["1", "2"]
+
+
+@pytest.mark.parametrize(("left", "right", "code"), [(1, 2, 0), (0, 1, 2), (-1, 1, 0), ("L", "R", "slow")])
+def test_an_action_that_alone_is_never_rewarded_may_be_a_miss(left, right, code):
+    log = bandit(choice=[left, right, right, left] * 10 + [code], reward=[1] * 40 + [0])
+    with pytest.raises(td.InputError, match=f"never rewarded.*missed='{code}'"):
+        td.read_choices(log)
+    assert len(td.read_choices(log.assign(reward=1).replace({-1: 3})).actions) == 3
+
+
+@pytest.mark.parametrize(
+    "shuffled",
+    [
+        lambda t: t.sort_values("trial", kind="stable"),
+        lambda t: t.sort_values("day", kind="stable", key=lambda day: day.astype(str)),
+        lambda t: t.sort_values(["day", "trial"], kind="stable", ascending=[True, False]),
+        lambda t: t.rename(columns={"day": "block"}).sort_values("trial", kind="stable"),
+    ],
+)
+def test_trials_that_start_anew_must_be_in_order_of_time(table, shuffled):
+    with pytest.raises(td.InputError, match="in order of time"):
+        td.read_choices(shuffled(SHAPES["days"](table)))
+
+
+def test_regressors_name_each_choices_day(table):
+    log = SHAPES["days"](table)
+    assert list(td.regressors(scored(log))["day"]) == list(log.day.astype(str))
+
+
+def test_a_miss_at_the_end_of_a_long_episode_does_not_end_it_early():
+    walks = bandit(choice=list("lrlrlrl" * 2), state=[*range(7)] * 2, reward=([0] * 6 + [1]) * 2)
+    walks = walks.assign(trial=walks.index // 7, choice=walks.choice.mask(walks.index == 13))
+    found = td.regressors(scored(walks, td.QLearning(alpha=1, gamma=1)))
+    assert found["td_error"].iloc[-1] == pytest.approx(1)  # the last state's value, where an end would give 0
 
 
 def test_a_subject_who_misses_every_choice_stays_in_the_table(table):
@@ -105,7 +145,14 @@ def test_a_subject_who_misses_every_choice_stays_in_the_table(table):
 
 
 @pytest.mark.parametrize(
-    "column", [{"forced": [1, 0]}, {"free_choice": ["no", "yes"]}, {"available": ["l", ""]}]
+    "column",
+    [
+        {"forced": [1, 0]},
+        {"Forced trial": [1, 0]},
+        {"trial_type": ["Forced left", "free"]},
+        {"free_choice": ["no", "yes"]},
+        {"available": ["l", ""]},
+    ],
 )
 def test_a_forced_choice_is_learned_from_but_not_scored(column):
     found = scored(bandit(choice=list("lr"), **column))
@@ -131,7 +178,8 @@ def test_a_choice_is_among_the_actions_on_offer():
         (bandit(choice=list("lrl")).assign(trial=[1, 2, 1]), "row 2.*column called session"),
         (bandit(choice=list("lr")).assign(trial=1), "no column called state"),
         (bandit(choice=list("lr"), reward=[1, None]), "row 1: reward is empty"),
-        (bandit(choice=[None, None]), "Every choice"),
+        (bandit(choice=list("lrL")), "row 2.*letter case"),
+        (bandit(choice=[None, None]), "only missed choices"),
         (bandit(choice=list("lr"), available="l r"), "available names 'l r'"),
     ],
 )

@@ -326,11 +326,62 @@ def test_actions_that_a_state_does_not_offer_play_no_part(cohort, rule):
         assert (found.action_values.count("action") == 2).all()
 
 
-def test_actions_that_are_never_taken_are_not_assumed_to_be_on_offer(cohort):
+@pytest.mark.parametrize(("count", "trials"), [(1, 40), (1, 125), (5, 125)])
+def test_states_with_actions_of_their_own_are_not_assumed_to_offer_all(cohort, count, trials):
+    subjects = [relabelled(cohort[0][name][:trials]) for name in range(count)]
+    with pytest.raises(td.InputError, match=r'No action is taken both in state 0 and.*available="seen"'):
+        td.fit_choices(RULE, subjects, **QUICK)
+    found = td.fit_choices(RULE, subjects, available="all", **QUICK)
+    np.testing.assert_allclose(found.chance_log_likelihood, -2 * trials * math.log(6))
+
+
+def test_a_maze_whose_walls_are_never_tried_is_not_assumed_to_offer_them():
+    along = np.tile([0, 0.7, 0, 0.3], (4, 1))
     with pytest.raises(td.InputError, match=r'No subject ever takes action.*available="seen"'):
-        td.fit_choices(RULE, relabelled(cohort[0][0]), **QUICK)
-    found = td.fit_choices(RULE, relabelled(cohort[0][0]), available="all", **QUICK)
-    assert found.chance_log_likelihood.item() == pytest.approx(-250 * math.log(6))
+        td.fit_choices(RULE, CORRIDOR.sample(30, seed=0, runs=6, policy=along), **QUICK)
+
+
+def test_a_learner_that_leaves_actions_untried_is_fitted():
+    maze = td.tasks.Gridworld(["S...", "....", "...G"])
+    rule = td.SarsaLambda(**NUMBERS, lam=0.8)
+    acted = td.act(rule, maze, td.Tabular(), 80, policy=td.Softmax(0.03), seed=0, record="episodes")
+    found = td.fit_choices(rule, td.played(acted), folds=0, confirm_on=None)
+    assert found.temperature_low < 0.03 < found.temperature_high
+
+
+def reversal_learner(trials, temperature, seed):
+    bandit, policy = td.tasks.Bandit(([[0.8, 0.2]] * 20 + [[0.2, 0.8]] * 20) * 10), td.Softmax(temperature)
+    return td.played(td.act(RULE, bandit, td.Tabular(), trials, policy=policy, seed=seed, record="episodes"))
+
+
+def test_an_actor_that_is_the_wrong_model_is_still_fitted_as_well_as_a_grid_can():
+    subjects = [reversal_learner(400, 0.2, seed) for seed in range(8)]
+    rule = td.ActorCritic(
+        alpha=np.geomspace(1e-3, 1, 13), actor_alpha=np.geomspace(0.05, 8, 20), gamma=1, lam=0
+    )
+    preferences = td.simulate(rule, subjects, td.Tabular(), record="action_values").action_values
+    taken = xr.DataArray([[each.actions[0] for each in own] for own in subjects], dims=("run", "transition"))
+    logs = preferences.copy(data=special.log_softmax(preferences.values, axis=-1)).isel(action=taken)
+    found = td.fit_choices(replace(rule, alpha=0.3, actor_alpha=1), subjects, **QUICK)
+    assert (
+        found.log_likelihood.values > logs.sum("transition").max(["alpha", "actor_alpha"]).values - 0.01
+    ).all()
+
+
+def test_a_few_trials_that_can_be_fitted_perfectly_do_not_swamp_the_held_out_score():
+    subjects = [reversal_learner(40, 0.15, seed) for seed in range(40)]
+    found = td.fit_choices(RULE, subjects, intervals=False, confirm_on=None)
+    assert (found.held_out_log_likelihood > 2 * found.chance_log_likelihood).all()
+    assert found.held_out_log_likelihood.sum() > found.chance_log_likelihood.sum()
+
+
+def test_a_step_size_that_the_rule_never_reads_is_not_fitted():
+    @dataclass(frozen=True, kw_only=True)
+    class Steady(td.TraceRule):
+        control = True
+        rate = "0.3"
+
+    assert "alpha" not in td.fit_choices(Steady(**NUMBERS, lam=0), reversal_learner(40, 0.2, 0), **QUICK)
 
 
 def test_one_subject_may_keep_to_a_side():
@@ -364,7 +415,7 @@ def test_a_subject_with_no_trials_has_no_estimates_and_changes_no_others(cohort,
         ({"rule": AverageSarsa(**NUMBERS, lam=0), "free": "beta"}, "beta has no bounds"),
         ({"subjects": {"a": []}}, "No subject has any"),
         ({"subjects": [td.Episode(states=[0], rewards=[1])]}, "its actions"),
-        ({"subjects": pulls([0], [1], n_actions=1)}, "only one action"),
+        ({"subjects": pulls([0], [1], n_actions=1)}, "Only one action"),
         ({"fixed": {"temperature": 0}}, "impossible"),
         ({"fixed": {"lam": 2}}, "lam must be"),
         ({"fixed": {"lam": {"other": 1}}}, "no lam for subject 0"),

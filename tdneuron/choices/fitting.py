@@ -12,7 +12,7 @@ from scipy import special
 
 from tdneuron import checks
 from tdneuron.checks import Floats
-from tdneuron.choices import results
+from tdneuron.choices import availability, results
 from tdneuron.choices.likelihood import Likelihood, with_target
 from tdneuron.choices.parameters import Parameters
 from tdneuron.choices.pooled import pooled
@@ -77,6 +77,9 @@ def fit_choices(
     if confirm_on is not None:
         arguments.check_model(confirm_on, rule, bool(batch.interventions))
     chosen = Subjects.of(names, batch, log, available, folds)
+    is_guessed = available is None and batch.one_hot and not (log and log.available is not None)
+    if is_guessed:
+        availability.check_shared_actions(chosen)
     parameters = Parameters(rule, chosen, free, fixed, bounds)
     weights = arguments.first_weights(rule, initial_weights, arguments.weights_shape(batch, True))
     likelihood = Likelihood(chosen, parameters, weights, workers)
@@ -86,14 +89,18 @@ def fit_choices(
     if len(parameters):
         found = POOLINGS[pooling](likelihood, points, intervals)
     elif pooling == "none":
-        found = Estimates(np.empty((len(chosen), 0)), None, None, None, {})
+        points = np.empty((len(chosen), 0))  # with nothing fitted, every choice is held out
+        held_out = likelihood(np.arange(len(chosen)), points).sum(axis=1) if folds else None
+        found = Estimates(points, None, None, held_out, {})
     else:
         raise InputError("No parameter is free, so there is nothing to pool. Leave pooling out.")
     variables = dict(results.of_estimates(parameters, found, chosen.total(1) > 0)) | _outcome(
         likelihood, found, confirm_on
     )
-    if available is None and not (log and log.available is not None):
-        chosen.check_offers(_chances(likelihood, found.points, variables["action_values"][1]))
+    if is_guessed and not chosen.seen.all():
+        availability.check_untaken_actions(
+            chosen, _chances(likelihood, found.points, variables["action_values"][1])
+        )
     about = datasets.provenance(rule=rule, model=confirm_on, free=list(parameters.ranges))
     own = {name: ("subject", each) for name, each in parameters.fixed.items() if name in (fixed or {})}
     about |= {"pooling": pooling, "starts": starts, "folds": folds, "fixed": json.dumps(list(own))}

@@ -32,7 +32,11 @@ class Parameters:
             raise InputError(f"{min(shared)} is a parameter of every fit to choices. Rename {name}'s.")
         self.given = rule.parameters() | OF_CHOICE
         fixed, bounds = _dict("fixed", fixed), _dict("bounds", bounds)
-        usual = _usual_ranges(subjects) | declared_ranges(rule) | _actor_range(subjects)
+        usual = (
+            _usual_ranges(subjects)
+            | declared_ranges(rule)
+            | (_actor_ranges(subjects) if rule.has_actor else {})
+        )
         free = checks.names(... if free is None else free)
         if ... in free:
             left_out = {*ONLY_IF_NAMED, *fixed, *_without_effect(rule, subjects)}
@@ -70,6 +74,15 @@ class Parameters:
 
     def starts(self, count: int) -> Floats:
         return starting_points(self.ranges, self.given, count - 1)
+
+    def log_prior(self, points: Floats) -> Floats:
+        """A weak pull towards the usual values, on the parameters whose range spans many factors of ten."""
+        total = np.zeros(len(points))
+        for k, each in enumerate(self.ranges.values()):
+            if each.scale == "log" and each.usual:
+                low, high = (np.log(each.usual) - np.log(each.low)) / np.log(each.high / each.low)
+                total -= 2 * ((points[:, k] - (low + high) / 2) / (high - low)) ** 2
+        return total
 
     def _range(self, key: str, usual: Range | None, bounds: Any) -> Range:
         if bounds is None and usual is None:
@@ -122,15 +135,24 @@ def _usual_ranges(subjects: Subjects) -> dict[str, Range]:
     }
 
 
-def _actor_range(subjects: Subjects) -> dict[str, Range]:
-    """Preferences have no unit, so this step size scales against the rewards."""
-    scale = reward_scale(subjects) / _full_step(subjects)
-    return {"actor_alpha": Range(1e-3 / scale, 100 / scale, "log", usual=(0.05 / scale, 5 / scale))}
+def _actor_ranges(subjects: Subjects) -> dict[str, Range]:
+    """Preferences have no unit, so their step size scales against the rewards. An actor can learn with no critic."""
+    step = _full_step(subjects)
+    own = step / reward_scale(subjects)
+    return {
+        "alpha": Range(1e-3 * step, step, "log"),
+        "actor_alpha": Range(1e-3 * own, 100 * own, "log", usual=(0.05 * own, 5 * own)),
+    }
 
 
 def _without_effect(rule: TraceRule, subjects: Subjects) -> list[str]:
-    is_one_step = int(np.diff(subjects.batch.episode_start).max()) == 2
-    return ["lam"] * (is_one_step and "lam" not in rule.formulas.names) + ["temperature"] * rule.has_actor
+    formulas, is_one_step = rule.formulas, np.diff(subjects.batch.episode_start).max() == 2
+    is_idle = {
+        "lam": is_one_step,
+        "alpha": formulas.trace != "dutch" and not rule.derived_names,
+        "temperature": rule.has_actor,
+    }
+    return [name for name in is_idle if is_idle[name] and name not in formulas.names]
 
 
 def _dict(name: str, given: Any) -> Mapping[str, Any]:

@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from tdneuron.checks import Floats
+from tdneuron.choices.order import SESSIONS
 from tdneuron.choices.parameters import Parameters
 from tdneuron.choices.separate import Estimates
 from tdneuron.choices.subjects import Subjects
@@ -16,7 +17,7 @@ from tdneuron.errors import InputError
 
 COUNTS = ("n_choices", "n_missed")
 SCORES = ("log_likelihood", "held_out_log_likelihood", "chance_log_likelihood")
-OF_CHOICE = ("episode", "row", "state", "choice", "reward", "scored", "chance")
+OF_CHOICE = ("episode", "row", "state", "choice", "reward", "scored", "chance", *SESSIONS)
 NAMES = {*COUNTS, *SCORES, *OF_CHOICE, "subject", "neuron_gap"}
 
 
@@ -36,14 +37,20 @@ def of_estimates(parameters: Parameters, found: Estimates, has_chosen: Any) -> I
 def of_choices(subjects: Subjects, chances: Floats) -> Iterator[tuple[str, Any]]:
     batch = subjects.batch
     episode = np.cumsum(batch.closing) - batch.closing - batch.run_start[subjects.owner]
-    columns = {"episode": episode.astype(float), "row": np.zeros(len(episode)), "state": subjects.state}
-    for name in ("episode", "row") if subjects.log else ():
-        columns[name][~batch.closing] = subjects.log.rows[name]  # type: ignore[union-attr]
+    columns: dict[str, Any] = {"episode": episode} | ({"state": subjects.state} if batch.one_hot else {})
     columns |= {"choice": batch.action, "reward": batch.reward, "scored": subjects.is_free, "chance": chances}
-    unknown = ["row"] * (not subjects.log) + ["state"] * (not batch.one_hot)
+    labels = {}
+    if log := subjects.log:
+        labels["state"] = log.states
+        for name, column in log.rows.drop(columns="forced").items():
+            if name in SESSIONS:
+                column, labels[name] = pd.factorize(column)
+            columns[name] = np.zeros(len(episode))
+            columns[name][~batch.closing] = column
     for name, column in columns.items():
-        if name not in unknown:
-            yield name, (("subject", "transition"), subjects.padded(column))
+        # Text for each choice would be slow to save, so a number stands for each label.
+        attributes = {"labels": json.dumps(list(labels[name]))} if name in labels else {}
+        yield name, (("subject", "transition"), subjects.padded(column), attributes)
 
 
 def assemble(
@@ -61,9 +68,7 @@ def assemble(
         "transition": np.arange(result.sizes["transition"]),
         "action": log.actions if log else np.arange(batch.n_actions),
     }
-    return result.assign_coords(labels).assign_attrs(
-        about, **{"states": json.dumps(log.states)} if log else {}
-    )
+    return result.assign_coords(labels).assign_attrs(about)
 
 
 def check_is_fit(result: Any) -> None:
@@ -105,8 +110,9 @@ def regressors(result: xr.Dataset) -> pd.DataFrame:
     ]
     table = table.astype(dict.fromkeys(whole, int) | {"scored": bool})
     table["choice"] = result["action"].values[table["choice"]]
-    if "states" in result.attrs:
-        table["state"] = np.array(json.loads(result.attrs["states"]))[table["state"]]
+    for name, each in by_choice.items():
+        if "labels" in each.attrs:
+            table[name] = np.array(json.loads(each.attrs["labels"]))[table[name].astype(int)]
     return table
 
 

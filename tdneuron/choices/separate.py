@@ -13,7 +13,6 @@ from tdneuron.choices.newton import Objective, Peaks, maximise
 ByFold = Callable[[Integers, Floats], Floats]  # as a `Likelihood`, for subjects or for the whole group
 
 CLOSELY, ROUGHLY = 1e-4, 2e-3  # in log likelihood
-FOLD_STARTS = 2
 
 
 class Estimates(NamedTuple):
@@ -31,27 +30,30 @@ class Climbs:
 
     def __init__(self, by_fold: ByFold, count: int, starts: Floats) -> None:
         self.by_fold, self.count, self.starts = by_fold, count, starts
-        self.owners, self.tiled = np.arange(count).repeat(len(starts)), np.tile(starts, (count, 1))
-        self.peaks = maximise(self._of(self.owners), self.tiled, CLOSELY, n_rivals=len(starts)).by_problem(
-            count
-        )
+        everyone = self._of(np.arange(count).repeat(len(starts)))
+        self.peaks = maximise(
+            everyone, np.tile(starts, (count, 1)), CLOSELY, n_rivals=len(starts)
+        ).by_problem(count)
 
     def _of(self, owners: Integers) -> Objective:
         return lambda k, points: self.by_fold(owners[k], points).sum(axis=1)
 
-    def without_each_fold(self) -> Floats:
-        """The best points, shaped (subject, fold, parameter). Not even the choice of starts has seen the fold."""
-        at_starts = self.by_fold(self.owners, self.tiled).reshape(self.count, 1, len(self.starts), -1)
-        is_seen = ~np.eye(at_starts.shape[3], dtype=bool)
-        trained = np.where(is_seen[:, None], at_starts, 0).sum(axis=3)
-        chosen = np.argsort(-trained, kind="stable")[:, :, :FOLD_STARTS]
-        owner, fold, _ = np.indices(chosen.shape).reshape(3, -1)
+    def without_each_fold(self, n_folds: int, log_prior: Callable[[Floats], Floats]) -> Floats:
+        """The best points, shaped (subject, fold, parameter).
+
+        A few choices can often be fitted perfectly, by a policy so sure that one surprise would swamp the score. The
+        prior prevents that.
+        """
+        owner, fold, start = np.indices((self.count, n_folds, len(self.starts))).reshape(3, -1)
+        is_seen = ~np.eye(n_folds, dtype=bool)
 
         def objective(k: Integers, points: Floats) -> Floats:
-            return np.where(is_seen[fold[k]], self.by_fold(owner[k], points), 0).sum(axis=1)
+            return np.where(is_seen[fold[k]], self.by_fold(owner[k], points), 0).sum(axis=1) + log_prior(
+                points
+            )
 
-        found = maximise(objective, self.starts[chosen.ravel()], ROUGHLY, n_rivals=chosen.shape[2])
-        return found.by_problem(self.count * len(is_seen)).best.points.reshape(self.count, len(is_seen), -1)
+        found = maximise(objective, self.starts[start], ROUGHLY, n_rivals=len(self.starts))
+        return found.by_problem(self.count * n_folds).best.points.reshape(self.count, n_folds, -1)
 
     def intervals(self) -> Floats:
         """The low and the high ends. If a profile comes upon a better peak, that joins `peaks` and is profiled."""
@@ -93,7 +95,8 @@ def _estimates(likelihood: Likelihood, climbs: Climbs, intervals: bool) -> Estim
 
     held_out = None
     if n_folds > 1:
-        points = for_each(climbs.without_each_fold()).reshape(count * n_folds, -1)
+        best = climbs.without_each_fold(n_folds, likelihood.parameters.log_prior)
+        points = for_each(best).reshape(count * n_folds, -1)
         scores = likelihood(np.arange(count).repeat(n_folds), points).reshape(count, n_folds, n_folds)
         held_out = scores.trace(axis1=1, axis2=2)
     low, high = map(for_each, climbs.intervals()) if intervals else (None, None)

@@ -19,7 +19,6 @@ from tdneuron.tabular.likelihood import Offers
 
 MAX_FOLDS = 100
 GOLDEN = (5**0.5 - 1) / 2
-UNTAKEN = 15  # an action that a fit expects this often, and that is never taken, was probably not on offer
 
 
 def packed(
@@ -62,9 +61,8 @@ class Subjects:
         cls, names: list[Any], batch: Batch, log: ChoiceLog | None, available: Any, folds: int
     ) -> "Subjects":
         if batch.n_actions < 2:
-            raise InputError(
-                "There is only one action, so there is no choice to fit. Give the episodes n_actions."
-            )
+            remedy = "" if log else " If there were others, give the episodes n_actions."
+            raise InputError(f"Only one action is ever taken, so there is no choice to fit.{remedy}")
         checks.fits_in_memory(
             "Listing the choices", 4 * len(batch.reward) * batch.n_actions, "Use fewer actions."
         )
@@ -115,6 +113,11 @@ class Subjects:
         return Offers(np.where(self.is_free[:, None], self.offered, taken), repeated, fold)
 
     @cached_property
+    def seen(self) -> Any:
+        """Whether any subject takes each (state, action)."""
+        return _seen(self.batch)
+
+    @cached_property
     def possible(self) -> Any:
         """Whether each (feature, action) is ever on offer. In a state that is never left, all are."""
         batch, chosen = self.batch, ~self.batch.closing
@@ -136,34 +139,14 @@ class Subjects:
         return padded
 
     def describe(self, row: int) -> str:
-        action = self._label("actions", self.batch.action[row])
+        action = self.label("actions", self.batch.action[row])
         episode = np.searchsorted(self.batch.episode_start, row, "right") - 1
         where = f"episode {episode - self.batch.run_start[self.owner[row]]}"
         if self.log:
             where = f"row {self.log.rows['row'][row - episode]} of the log"
         return f"In {where}, subject {self.names[self.owner[row]]} takes action {action}"
 
-    def check_offers(self, chances: Floats) -> None:
-        """All actions were taken to be on offer. Refuse if the fit's (row, action) `chances` show otherwise."""
-        batch, free, shape = self.batch, self.is_free, (self.batch.n_features, self.batch.n_actions)
-        if not batch.one_hot or (seen := _seen(batch)).all():
-            return
-        expected = np.zeros(shape)
-        np.add.at(expected, self.state[free], chances[free])
-        expected[seen] = 0
-        if batch.n_actions == 2:  # one or two subjects may simply keep to a side
-            visited = np.unique((self.state * len(self) + self.owner)[free]) // len(self)
-            expected[np.bincount(visited, minlength=shape[0]) < 3] = 0
-        if expected.max() > UNTAKEN:
-            state, action = np.unravel_index(expected.argmax(), shape)
-            raise InputError(
-                f"No subject ever takes action {self._label('actions', action)} in state "
-                f"{self._label('states', state)}, where the fit expects it {expected.max():,.0f} times. If a state "
-                'offers only the actions that are seen in it, give available="seen" (--available seen). If every '
-                'action was on offer, give available="all".'
-            )
-
-    def _label(self, kind: str, number: Any) -> str:
+    def label(self, kind: str, number: Any) -> str:
         return repr(getattr(self.log, kind)[number]) if self.log else str(number)
 
 

@@ -127,16 +127,19 @@ class TraceRule(Rule):
             for name, value in ({"alpha": 0, "gamma": 0} | fixed).items()
         } | self._derived(settings)
 
+    @property
+    def derived_names(self) -> list[str]:
+        """The numbers that the rule works out from its fields, as in a property."""
+        own = (name for name in self.formulas.constants if name not in self.arguments())
+        return [name for name in own if name in vars(self) or not isinstance(getattr(type(self), name), Real)]
+
     def _derived(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """Numbers that the rule works out from its fields, at settings that a fit has moved those fields to."""
+        """Those, at settings that a fit has moved the fields to."""
+        if not (names := self.derived_names):
+            return {}
         given = self.arguments()
-        names = [
-            name
-            for name in self.formulas.constants
-            if name not in given and (name in vars(self) or not isinstance(getattr(type(self), name), Real))
-        ]
         single = [name for name in self.numeric_fields() if not isinstance(given[name], tuple)]
-        moved = [name for name in single if names and np.any(settings[name] != given[name])]
+        moved = [name for name in single if np.any(settings[name] != given[name])]
         if not moved:
             return {}
         rows = np.column_stack([settings[name] for name in moved]).tolist()
