@@ -1,15 +1,13 @@
 """Every sample in the README and the manual runs, and the manual names everything."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import tdneuron as td
+from docs import samples
 from simulations.__main__ import script_names
-from tdneuron.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,21 +16,27 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 @each_page
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
-def test_samples_run(page, tmp_path, monkeypatch, numpy_runtime):
+def test_samples_run_and_show_their_output(page, tmp_path, monkeypatch, numpy_runtime):
     monkeypatch.chdir(tmp_path)
-    Path("docs").symlink_to(ROOT / "docs")
-    names = {}
-    for language, code in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        elif language == "csv":
-            Path("log.csv").write_text(code)
-            assert td.tasks.read_transitions("log.csv").episodes
-        else:
-            assert language == "sh"
-            for arguments in re.findall(r"\btdneuron (.*)", code):
-                result = CliRunner().invoke(main, shlex.split(arguments), catch_exceptions=False)
-                assert result.exit_code == 0, result.output
+    for sample, printed, figure in samples.run(page):
+        assert sample["output"] is None or samples.agree(printed, sample["output"]), printed
+        assert sample["output"] is not None or sample["language"] != "python" or not printed, (
+            "show the output"
+        )
+        assert figure or not sample["image"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "agrees"),
+    [
+        ("gap 3e-16,  λ 0.52", True),
+        ("gap 3e-3, λ 0.50", False),
+        ("gap 0.0, λ 0.70", False),
+        ("gap 0, α 0.50", False),
+    ],
+)
+def test_output_may_differ_only_by_rounding(printed, agrees):
+    assert samples.agree(printed, "gap 1.1e-15, λ 0.50") == agrees
 
 
 @each_page
