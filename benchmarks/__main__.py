@@ -16,6 +16,7 @@ BENCHMARKS: dict[str, tuple[Any, ...]] = {
     "own-rule-neuron": ("sweeps.own_rule", "neuron"),
     "three-factor": ("three_factor.against_brian2", 1000, 0.1),
     "three-factor-poisson-groups": ("three_factor.with_poisson_groups",),
+    "three-factor-bounded": ("three_factor.with_bounds",),
     "three-factor-1ms": ("three_factor.against_brian2", 1000, 1.0),
     "three-factor-nest": ("three_factor.against_nest", 1000),
     "three-factor-million": ("three_factor.against_brian2", 10_000, 0.1),

@@ -5,7 +5,7 @@ from typing import Any
 from benchmarks.measure import apart, installed, side_by_side
 
 
-def ours(n_inputs: int, dt_ms: float, predrawn: bool, seed: int) -> tuple[float, Any]:
+def ours(n_inputs: int, dt_ms: float, predrawn: bool, seed: int, bounds: Any = None) -> tuple[float, Any]:
     from brian2 import Hz, second
 
     import tdneuron as td
@@ -20,6 +20,7 @@ def ours(n_inputs: int, dt_ms: float, predrawn: bool, seed: int) -> tuple[float,
             tau_z=1 * second,
             eligibility=td.STDP(),
             on_pre="current_post += scale * w",
+            bounds=bounds,
         )
 
     return timed(n_inputs, dt_ms, predrawn, seed, plastic)
@@ -34,6 +35,14 @@ def nest(n_inputs: int) -> tuple[float, None]:
 def against_brian2(n_inputs: int, dt_ms: float, seed: int) -> dict[str, Any]:
     workload = (n_inputs, dt_ms, True, seed)
     return side_by_side(("three_factor.ours", *workload), ("rivals.brian2_three_factor.timed", *workload))
+
+
+def with_bounds(seed: int) -> dict[str, Any]:
+    """They are too wide to be reached, so that the weights still agree with the rival's."""
+    workload = (1000, 0.1, True, seed)
+    return side_by_side(
+        ("three_factor.ours", *workload, (-1e6, 1e6)), ("rivals.brian2_three_factor.timed", *workload)
+    )
 
 
 def with_poisson_groups(seed: int) -> dict[str, Any]:

@@ -10,14 +10,17 @@ from simulations.common import check, main
 def draw(small: bool = False) -> Figure:
     figure, ax = td.plot.new_figure()
     for chance in (1, 0.9):
-        errors = starkweather2017.run(chance).groupby("delay").td_error
-        means = errors.mean()
+        model = td.Tabular() if small else td.PhasicNeuron()
+        means = starkweather2017.run(chance, model).groupby("delay").td_error.mean()
+        ideal = starkweather2017.ideal_errors(chance)
         check((means.iloc[-1] > means.iloc[0]) == (chance < 1), "uncertainty reverses the effect of delay")
-        ax.errorbar(means.index, means, errors.sem(), marker="o", capsize=2, label=f"{chance:.0%} rewarded")
+        check(abs(means - ideal).max() < 0.02, "learning settles on the ideal observer's errors")
+        ax.plot(means.index, ideal, color="0.5", linewidth=1, label="ideal observer" * (chance < 1))
+        ax.plot(means.index, means, "o", label=f"{chance:.0%} rewarded")
     ax.set(
         xlabel="delay from cue to reward (s)",
         ylabel="TD error δ at the reward (reward units)",
-        title="Belief states",
+        title="TD over belief states, once learning has settled",
     )
     ax.legend(frameon=False)
     return figure

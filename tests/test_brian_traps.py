@@ -100,8 +100,9 @@ def test_values_that_are_not_finite_are_noticed():
         td.simulate(td.TDLambda(alpha=1e6, gamma=0.5, lam=1), episode, NEURON)
 
 
-@needs_compiler
-def test_a_compiled_circuit_keeps_nothing_from_its_last_run():
-    model = td.PhasicNeuron(backend="standalone")
-    td.testing.assert_matches_table(RULE, td.tasks.RandomWalk(9).sample(3, seed=0), model, 7.0)
-    assert td.testing.assert_matches_table(RULE, CHAIN, model) < 1e-12
+@pytest.mark.parametrize("backend", ["numpy", pytest.param("standalone", marks=needs_compiler)])
+def test_a_circuit_keeps_nothing_from_its_last_run(backend):
+    """The two jobs have one shape, so stale arrays would fit. The second sets no weights, and relies on their being 0."""
+    model, other = td.PhasicNeuron(backend=backend), td.Episode(states=[2, 2, 1], rewards=[5, -3, 2])
+    td.simulate(td.TDLambda(alpha=0.4, gamma=1, lam=1), other, model, initial_weights=7.0)
+    np.testing.assert_allclose(td.simulate(RULE, CHAIN, model).weights, EXPECTED, atol=1e-12)

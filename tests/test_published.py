@@ -11,6 +11,7 @@ from models import (
     dabney2020,
     fiorillo2003,
     hollerman1998,
+    izhikevich2007,
     jeong2022,
     ludvig2008,
     masset2025,
@@ -20,6 +21,8 @@ from models import (
     waelti2001,
     yagishita2014,
 )
+from simulations.common import brian_device
+from tests.marks import needs_compiler
 
 
 def test_montague():
@@ -68,12 +71,23 @@ def test_fiorillo(p):
     assert (np.diff(shown[15:26]) > 0).all()
 
 
-@pytest.mark.parametrize(("chance", "ends"), [(1, [0.12, 0.01]), (0.9, [0.20, 0.72])])
-def test_starkweather(chance, ends):
-    means = np.array(
-        [starkweather2017.run(chance, seed=k).groupby("delay").td_error.mean() for k in range(4)]
-    )
-    assert_allclose(means.mean(axis=0)[[0, -1]], ends, atol=0.04)
+@pytest.mark.parametrize("days", [8, 16])
+@pytest.mark.parametrize("chance", [1, 0.9])
+def test_starkweather_settles_on_the_ideal_observers_errors(chance, days):
+    """A constant step size leaves the weights jittering about their fixed point."""
+    errors = starkweather2017.run(chance, td.Tabular(), days).groupby("delay").td_error.mean()
+    assert_allclose(errors, starkweather2017.ideal_errors(chance), atol=0.02)
+
+
+@pytest.mark.slow
+@needs_compiler
+def test_izhikevichs_delayed_reward_singles_out_one_synapse():
+    with brian_device(standalone=True):
+        outcome = izhikevich2007.run(seconds=1800)
+    assert outcome.chosen[0] == 0
+    assert outcome.chosen[-600:].mean() > 0.8 * izhikevich2007.STRONGEST
+    assert np.median(outcome.others) < 1  # at which they all began
+    assert np.mean(outcome.others > 0.8 * izhikevich2007.STRONGEST) < 0.1
 
 
 def test_waelti():
