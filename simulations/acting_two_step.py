@@ -41,7 +41,7 @@ def draw(small: bool = False) -> Figure:
     )
     figure, (walks, *bars) = td.plot.new_figure(1, 3, size=(12, 3.8))
     td.plot.curves(result.reward_chances.isel(run=0), ax=walks)
-    walks.set(xlabel="trial", ylim=(0, 1), title="One run's arms")
+    walks.set(xlabel="trial", ylim=(0, 1), title="The four second-stage arms, in one run")
     for lam, ax in zip((1, 0), bars, strict=True):
         chances = stay_chances(result.sel(lam=lam))
         mean, error = chances.mean(axis=0), chances.std(axis=0, ddof=1) / np.sqrt(runs)
@@ -50,9 +50,10 @@ def draw(small: bool = False) -> Figure:
         for rare, label in enumerate(["common", "rare"]):
             ax.bar(np.arange(2) + 0.36 * rare - 0.18, mean[:, rare], 0.34, yerr=error[:, rare], label=label)
         ax.set_xticks([0, 1], ["rewarded", "unrewarded"])
-        ax.set(xlabel="last trial", ylabel="chance of the same first choice", ylim=(0, 1))
-        ax.set_title(f"λ = {lam}, {runs} runs")
-        ax.legend(frameon=False, ncols=2)
+        ax.set(xlabel="last trial", ylabel="chance of the same first choice", ylim=(0, 1.2))
+        ax.set_yticks(np.linspace(0, 1, 6))
+        ax.set_title(f"Sarsa(λ) with λ = {lam}, {runs} runs")
+        ax.legend(frameon=False, ncols=2, loc="upper center", title="last transition")
     return figure
 
 

@@ -22,7 +22,7 @@ ALPHA, GAMMA, LAM = (RULE.parameters()[name] for name in ("alpha", "gamma", "lam
 RHO, AGE = GAMMA * LAM, np.arange(N_STATES)[::-1]
 K, TABLE = -np.log(RHO) / DWELL, ALPHA * RHO**AGE
 CLEARANCE = 0.3  # seconds, in the panel for the rest
-CLOSES, LASTS, BY_DELAY = "The gap closes", "The gap lasts", "From one dwell on, it fails"
+CLOSES, LASTS, BY_DELAY = "The gap closes", "The gap lasts", "It fails from 0.1 s (one dwell) on"
 
 
 class Panel(NamedTuple):
@@ -106,7 +106,7 @@ PANELS = [
 
 def draw(small: bool = False) -> Figure:
     n_trials = 60 if small else 100
-    figure, axes = td.plot.new_figure(2, 4, size=(12, 6), sharey=True)
+    figure, axes = td.plot.new_figure(2, 4, size=(13, 6.5), sharey=True)
     for ax, panel in zip(axes.ravel(), PANELS, strict=True):
         values = panel.values[[len(panel.values) // 2]] if small else panel.values
         gaps = np.array([run(n_trials, **panel.options(each)) for each in values])
@@ -129,8 +129,8 @@ def draw(small: bool = False) -> Figure:
         }
         check(holds[panel.outcome].all(), f"{panel.label}: {panel.outcome}")
         ax.plot(values, first, "o", label="after the first trial")
-        ax.plot(values, last, "s", label=f"after {n_trials} trials")
-        ax.plot(curve, line, "k:", label="closed form")
+        ax.plot(values, last, "s", mfc="none", mew=1.5, markersize=7, label=f"after {n_trials} trials")
+        ax.plot(curve, line, "k:", label="closed form, first trial")
         ax.set(xlabel=panel.label, title=panel.outcome, **({"xticks": curve} if is_discrete else {}))
     for ax in axes[:, 0]:
         ax.set_ylabel("gap to the table\n(share of its RMS weight)")

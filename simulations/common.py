@@ -28,11 +28,21 @@ def check(holds: object, claim: str) -> None:
 def show_trials(ax: Any, errors: Any, limit: float = 1.0) -> Any:
     """δ over (trial, time) as an image."""
     image = ax.pcolormesh(errors.lag, errors.occurrence, errors, cmap="RdBu_r", vmin=-limit, vmax=limit)
-    ax.figure.colorbar(
-        image, ax=ax, label="TD error δ (reward units)", extend="both" if limit < 1 else "neither"
-    )
+    extend = "both" if limit < 1 else "neither"
+    ax.figure.colorbar(image, ax=ax, label="TD error δ (reward units)", extend=extend)
+    ax.figure.get_layout_engine().set(wspace=0.08)  # or that label would seem to belong to the next panel
     ax.set(xlabel="time in the trial (s)", ylabel="trial")
     return ax
+
+
+def mark_events(ax: Any, times: dict[str, float], named: bool = True) -> None:
+    """A thin line at each event, with its name along the top of the axes."""
+    for time in times.values():
+        ax.axvline(time, color="0.7", linewidth=0.8, zorder=0)
+    if named:
+        top = ax.secondary_xaxis("top")
+        top.set_xticks(list(times.values()), list(times))
+        top.spines["top"].set_visible(False)
 
 
 @contextmanager

@@ -33,15 +33,17 @@ def draw(small: bool = False) -> Figure:
         check(
             abs(neuron.sel(cumulant=name) - closed_form).max() < 1e-9, f"δ for the {name} has its closed form"
         )
-        ax.plot(table.trial, table.sel(cumulant=name), label=name)
+        ax.plot(table.trial, table.sel(cumulant=name), label=f"{name}, table")
     flavours = neuron.sel(cumulant=list(expected))
     ax.plot(flavours.trial, flavours, **NEURON_POINTS)[0].set_label("neuron")
     ax.plot(table.trial, np.column_stack(list(expected.values())), "k:")[0].set_label("closed form")
     ax.axvline(before + 0.5, color="0.7", zorder=0)
     ax.set(
-        xlabel="trial", ylabel="δ as the reward arrives", title=f"The flavour changes after trial {before}"
+        xlabel="trial",
+        ylabel="TD error δ as the reward arrives",
+        title=f"The flavour changes after trial {before}",
     )
-    ax.legend(loc="lower left")
+    ax.legend(frameon=False, loc="lower left")
     return figure
 
 

@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 import tdneuron as td
 from models import ludvig2008
-from simulations.common import check, main
+from simulations.common import check, main, mark_events
 
 
 def draw(small: bool = False) -> Figure:
@@ -15,7 +15,8 @@ def draw(small: bool = False) -> Figure:
             errors = ludvig2008.probe(trial, name, trials=100 if small else 1000)
             ax.plot(errors.lag, errors, style, label=label)
         dips.append(errors.min().item())
-        ax.set(xlabel="time from the cue (s); the reward is due at 1 s", title=name)
+        mark_events(ax, {"cue": 0, "reward due": 1})
+        ax.set(xlabel="time from the cue (s)", title="Serial compound" if name == "CSC" else "Microstimuli")
     check(dips[1] < 3 * dips[0] < 0, "the microstimuli's dip is far shallower")
     axes[0].set_ylabel("TD error δ (reward units)")
     axes[0].legend(frameon=False)

@@ -15,7 +15,7 @@ RULE = lab.rule_in_seconds(0.1, alpha=0.02, horizon=5, trace=2)
 
 
 def draw(small: bool = False) -> Figure:
-    figure, axes = td.plot.new_figure(1, 3, (12, 3.8))
+    figure, axes = td.plot.new_figure(1, 3, (13.5, 4))
     seeds = range(5 if small else 20)
 
     def mean_response(ax: Any, name: str, design: Any, event: str, *theory: Any) -> Any:
@@ -34,7 +34,7 @@ def draw(small: bool = False) -> Figure:
     )
     check(by_td[-50:].mean() < by_td[:3].mean(), "TD's response to random rewards falls")
     check(by_anccr[-50:].mean() > by_anccr[:50].mean() + 0.3, "ANCCR's rises")
-    axes[0].set(title="Random rewards", xlabel="reward", ylabel="response to the reward")
+    axes[0].set(title="Random rewards", xlabel="reward number", ylabel="response to the reward (model units)")
 
     quick = lab.rule_in_seconds(0.1, alpha=0.1, horizon=5, trace=2)
     theories = {
@@ -55,7 +55,9 @@ def draw(small: bool = False) -> Figure:
     )
     axes[1].axvline(150.5, color="0.6", linewidth=0.8)
     axes[1].set(
-        title="Contingency degradation", xlabel="trial (free rewards from 151)", ylabel="response to the cue"
+        title="Contingency degradation",
+        xlabel="trial (free rewards from 151)",
+        ylabel="response to the cue (model units)",
     )
 
     blocking = rival_designs.backward_blocking()
@@ -74,7 +76,7 @@ def draw(small: bool = False) -> Figure:
         axes[2].plot(np.arange(len(response)) + 1, response, label=name, color=color)
     axes[2].axvline(30.5, color="0.6", linewidth=0.8)
     axes[2].set(
-        title="Backward blocking", xlabel="trial (AB+, then A+ from 31)", ylabel="response to a probe of B"
+        title="Backward blocking", xlabel="trial (AB+, then A+ from 31)", ylabel="response to B (model units)"
     )
     averaged = f"± s.e. of {len(seeds)} schedules"
     for ax, title in zip(axes, (averaged, averaged, None), strict=True):

@@ -11,13 +11,15 @@ def draw(small: bool = False) -> Figure:
     blocking, inhibition = waelti2001.run(waelti2001.BLOCKING), waelti2001.run(waelti2001.INHIBITION)
     check(abs(blocking["X"]) < 0.01 < 0.4 < blocking["Y"], "X is blocked and Y is not")
     check(inhibition["X"] < -0.9, "an inhibitor gives a negative δ")
-    figure, axes = td.plot.new_figure(1, 2, size=(8, 3.8), sharey=True)
-    for ax, line, responses in zip(
-        axes, (waelti2001.BLOCKING, waelti2001.INHIBITION), (blocking, inhibition), strict=True
-    ):
-        ax.bar_label(ax.bar(list(responses), list(responses.values()), 0.5), fmt="%.2f")
+    figure, axes = td.plot.new_figure(1, 2, size=(8, 4), sharey=True)
+    panels = {
+        "Blocking\nA+ and B−, then AX+ and BY+": (blocking, ["X (blocked)", "Y (control)"]),
+        "Conditioned inhibition\nA+ and AX−": (inhibition, ["A (rewarded)", "X (inhibitor)"]),
+    }
+    for ax, (title, (responses, cues)) in zip(axes, panels.items(), strict=True):
+        ax.bar_label(ax.bar(cues, list(responses.values()), 0.5), fmt="%.2f", padding=2)
         ax.axhline(0, color="black", linewidth=0.8)
-        ax.set(xlabel="probed cue", title=line)
+        ax.set(xlabel="cue, shown alone after training", title=title, ylim=(-1.2, 1.2))
     axes[0].set_ylabel("TD error δ at the cue (reward units)")
     return figure
 

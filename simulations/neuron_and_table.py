@@ -8,7 +8,7 @@ from tdneuron.plot.style import blank_figure, styled
 
 
 def draw(small: bool = False) -> Figure:
-    rule, figure = td.TDLambda(alpha=0.4, gamma=1, lam=0.8), blank_figure((11, 4.2))
+    rule, figure = td.TDLambda(alpha=0.4, gamma=1, lam=0.8), blank_figure((11, 4.6))
     left, right = figure.subfigures(1, 2)
 
     twice = [td.Episode(states=[0, 1, 2], rewards=[0, 0, 1])] * 2
@@ -20,7 +20,8 @@ def draw(small: bool = False) -> Figure:
     episodes = td.tasks.RandomWalk(19).sample(10, seed=0)
     neuron, table = (td.simulate(rule, episodes, model) for model in (td.PhasicNeuron(), td.Tabular()))
     check(abs(neuron.weights - table.weights).max() < 1e-9, "they end with the same values")
-    td.plot.weights(neuron, table, axes=styled(right.subplots(2, height_ratios=[2, 1])))
+    _, gaps = td.plot.weights(neuron, table, axes=styled(right.subplots(2, height_ratios=[3, 2])))
+    gaps.set_ylabel("|neuron − table|")
     right.suptitle("Ten episodes of the 19-state walk")
     return figure
 

@@ -33,11 +33,12 @@ def draw(small: bool = False) -> Figure:
         "the map predicts the return far better than the food's own map does at its best scale",
     )
 
-    figure, (walk, value, agreement) = td.plot.new_figure(1, 3, size=(13, 4))
-    walk.plot(*path.position[path.time < 300].T, color="0.5", linewidth=0.5)
-    walk.scatter(*foraging.CELLS.centres.T, s=6, zorder=3)
-    walk.scatter(*foraging.FOOD, s=200, marker="*", zorder=3)
-    walk.set(xlabel="x (cm)", ylabel="y (cm)", aspect="equal", title="Five minutes, the cells, and the food")
+    figure, (walk, value, agreement) = td.plot.new_figure(1, 3, size=(13, 4.4))
+    walk.plot(*path.position[path.time < 300].T, color="0.5", linewidth=0.5, label="path")
+    walk.scatter(*foraging.CELLS.centres.T, s=6, zorder=3, label="place cells")
+    walk.scatter(*foraging.FOOD, s=200, marker="*", zorder=3, label="food")
+    walk.set(xlabel="x (cm)", ylabel="y (cm)", aspect="equal", title="The first five minutes")
+    walk.legend(frameon=False, ncols=3, loc="upper center", bbox_to_anchor=(0.5, -0.15), columnspacing=1)
     td.plot.value_map(result, foraging.CELLS, path, value)
     value.set_title(f"The neuron's map after {path.time[-1] / 60:.0f} minutes")
     agreement.axline((0, 0), slope=1, color="black", linestyle=":", linewidth=1)

@@ -33,7 +33,7 @@ def draw(small: bool = False) -> Figure:
     left.plot(points.transition, points, label="neuron", **NEURON_POINTS)
     left.axhline(P / N, color="k", linestyle=":", zorder=3, label="p/n")
     td.plot.curves(table.mean_reward, ax=left, label="table")
-    left.set(ylabel="estimated mean reward (a step)", title=f"Mean reward, n = {N}, p = {P}, 20 runs")
+    left.set(ylabel="estimated mean reward per step", title=f"Mean reward, n = {N}, p = {P}, 20 runs")
     right.plot(of_neuron.mean("run"), label="neuron", **NEURON_POINTS)
     right.plot(values, "k:", zorder=3, label="(state − (n − 1)/2)/n")
     td.plot.curves(learned, ax=right, label="table")

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 import tdneuron as td
 from models.spiking_actor_critic import MAZE, NEURON, run
 from simulations.common import check, main
+from tdneuron.plot.style import blank_figure, styled
 
 DWELL, BIN = 0.6, 0.1
 SIZES = {"values": NEURON.value_cells, "dopamine": NEURON.dopamine_cells}
@@ -28,15 +29,16 @@ def draw(small: bool = False) -> Figure:
     first = agents.isel(run=0)
     episode = run(world, 1, initial_weights=first, record=["spikes", "paths"])
 
-    figure = td.plot.new_figure(size=(13, 7.5))[0]
-    figure.clear()
+    figure = blank_figure((13, 7.5))
     grid = figure.add_gridspec(1, 2, width_ratios=[1, 2])
     left, right = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
-    learning, policy = left.subplots(2)
-    learning.semilogy(agents.episode + 1, agents.steps.T, color=td.plot.PALETTE[0], alpha=0.25)
-    learning.semilogy(agents.episode + 1, agents.steps.median("run"), color=td.plot.PALETTE[0], linewidth=2.5)
-    learning.axhline(shortest, color="black", linestyle=":")
-    learning.set(xlabel="episode", ylabel="steps to the goal", title="Ten agents, and the shortest path")
+    learning, policy = styled(left.subplots(2))
+    episodes, blue = agents.episode + 1, td.plot.PALETTE[0]
+    learning.semilogy(episodes, agents.steps.T, color=blue, alpha=0.25)[0].set_label("each agent")
+    learning.semilogy(episodes, agents.steps.median("run"), color=blue, linewidth=2.5, label="median")
+    learning.axhline(shortest, color="black", linestyle=":", label="shortest path")
+    learning.legend(frameon=False)
+    learning.set(xlabel="episode", ylabel="steps to the goal", title="Ten agents learn the maze")
     td.plot.policy_map(first, ax=policy).set_title("One agent's values and moves")
     _rasters(right.subplots(4, sharex=True), episode)
     return figure
@@ -55,7 +57,7 @@ def _rasters(axes: Any, episode: xr.Dataset) -> None:
             _mean_rate(ax.twinx(), fired.spikes.dropna("spike").values, SIZES[population])
     states = np.arange(0, path.max() + 1, 2)
     axes[0].set_yticks((states + 0.5) * NEURON.feature_cells, states)
-    axes[0].set_title("Its next episode. Each line is a move, and the last reaches the goal")
+    axes[0].set_title("One agent's spikes after training. Vertical lines are moves")
     axes[-1].set_yticks((np.arange(4) + 0.5) * NEURON.actor_cells, ["up", "right", "down", "left"])
     axes[-1].set_xlabel("time (s)")
 

@@ -32,7 +32,7 @@ def draw(small: bool = False) -> Figure:
     )
     check(abs(credit.mean("run") - 0.7**back).max() < 0.05, "credit falls off as (γλ)^k")
     td.plot.curves(credit, ax=chain, label="spiking circuit")
-    chain.plot(back, 0.7**back, "ko", mfc="none", markersize=9, label="(γλ)^k")
+    chain.plot(back, 0.7**back, "ko", mfc="none", markersize=9, label="$(γλ)^k$")
     chain.set(
         xlabel="steps before the reward, k",
         ylabel="change in weight / α",

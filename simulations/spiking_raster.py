@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import tdneuron as td
-from simulations.common import check, main
+from simulations.common import check, main, mark_events
 
 
 def draw(small: bool = False) -> Figure:
@@ -27,7 +27,10 @@ def draw(small: bool = False) -> Figure:
         binned = rate.coarsen(time=10).mean()
         mean.bar(binned.time, binned, 0.02)
         raster.set_title(title)
-        mean.set_xlabel("time (s): cue at 0.6, outcome at 1.8")
+        events = {"cue": 0.6, "reward" if reward else "no reward": 1.8}
+        mark_events(raster, events)
+        mark_events(mean, events, named=False)
+        mean.set_xlabel("time (s)")
     axes[0, 0].set_ylabel("dopamine cell")
     axes[1, 0].set_ylabel("mean rate (Hz)")
     check(

@@ -21,7 +21,7 @@ def draw(small: bool = False) -> Figure:
     once.set(
         xlabel="state",
         ylabel="change in value (reward units)",
-        title="After C, D, E and a reward",
+        title="n-step TD, after C → D → E → reward",
         ylim=(0, 0.06),
     )
     once.set_xticks(range(5), STATES)
@@ -32,7 +32,7 @@ def draw(small: bool = False) -> Figure:
     errors = []
     for episodes in (1, 10, 30, 100):
         after = values.isel(episode=episodes - 1, drop=True).assign_coords(feature=STATES)
-        td.plot.curves(after, ax=often, label=f"after {episodes}")
+        td.plot.curves(after, ax=often, label=f"after episode {episodes}")
         errors.append(abs(after.mean("run") - walk.true_values()).max())
     check(np.all(np.diff(errors) < 0) and errors[-1] < 0.05, "the values near the truth")
     often.plot(STATES, walk.true_values(), "k:", label="true values")

@@ -6,7 +6,7 @@ import tdneuron as td
 from simulations import walk19
 from simulations.common import check, main
 
-STEPS = (1, 2, 3, 4, 8, 16, 32, 64, 128, 256, 512)
+STEPS = (1, 2, 4, 8, 16, 32, 64, 512)
 
 
 def draw(small: bool = False) -> Figure:
@@ -16,9 +16,7 @@ def draw(small: bool = False) -> Figure:
         check(1 < walk19.best(scores).idxmin() < 64, "an intermediate n wins")
         td.plot.curves(scores, "alpha", ax).set(ylim=walk19.LIMITS, title=f"{title} n-step TD")
         ax.get_legend().remove()
-        for n, curve in scores.mean("run", skipna=False).groupby("n"):
-            if n not in (3, 256, 512):  # too close to their neighbours
-                ax.text(curve.idxmin("alpha").item(), curve.min().item() - 0.014, str(n), ha="center")
+        ax.label_outer()
     axes[1].set_xlim(0, 0.4)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure

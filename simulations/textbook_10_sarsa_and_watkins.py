@@ -15,8 +15,9 @@ RULES = {
     "Sarsa(0.9)": td.SarsaLambda(**SETTINGS),
     "Watkins's Q(0.9)": td.WatkinsQLambda(**SETTINGS),
     "one-step Sarsa": td.Sarsa(alpha=0.3, gamma=0.95),
+    "one-step Q-learning": td.QLearning(alpha=0.3, gamma=0.95),
 }
-STYLES = dict(zip(RULES, ("-", "--", "-"), strict=True))
+STYLES = dict(zip(RULES, ("-", "--", "-", "--"), strict=True))
 
 
 def draw(small: bool = False) -> Figure:
@@ -28,8 +29,11 @@ def draw(small: bool = False) -> Figure:
             steps.assign_coords(episode=steps.episode + 1), ax=learning, label=name, linestyle=STYLES[name]
         )
         means.append(steps.mean())
-    check(max(means[:2]) < 0.6 * means[2], "traces speed up learning")
-    learning.set(yscale="log", title="Mean of 100 runs, ε = 0.1")
+    check(max(means[:2]) < 0.6 * min(means[2:]), "traces speed up learning")
+    learning.set(yscale="log", title="Learning a gridworld: mean of 100 runs, ε = 0.1")
+    ticks = [10, 20, 50, 100, 200]
+    learning.set_yticks(ticks, ticks)
+    learning.minorticks_off()
 
     best = WORLD.optimal_action_values(0.95)
     (episode,) = WORLD.sample(1, seed=1, policy=td.EpsilonGreedy(0.35).probabilities(best))
@@ -43,7 +47,11 @@ def draw(small: bool = False) -> Figure:
         np.allclose(traces.sel(time=0.1 * (explored + 1), method="nearest"), 1), "exploring cuts the traces"
     )
     cutting.plot(0.1 * (explored + 1), np.zeros(len(explored)), "k^", label="exploratory action")
-    cutting.set(xlabel="time (s), at 0.1 s a state", ylabel="sum of the neuron's traces", title="One episode")
+    cutting.set(
+        xlabel="time (s), at 0.1 s a state",
+        ylabel="sum of the neuron's traces",
+        title="Traces in one episode",
+    )
     cutting.legend(frameon=False)
     return figure
 
