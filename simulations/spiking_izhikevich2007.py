@@ -23,11 +23,17 @@ def draw(small: bool = False) -> Figure:
     figure, (course, spread) = td.plot.new_figure(1, 2, size=(10, 4))
     course.plot(outcome.time / 60, outcome.chosen.clip(0, 4), label="the chosen synapse")
     course.plot(outcome.rewards / 60, np.full(len(outcome.rewards), -0.15), "|", label="rewards")
-    course.set(xlabel="time (min)", ylabel="weight (mV)")
+    course.set(xlabel="time (min)", ylabel="weight (mV)", title="The synapse whose firing is rewarded")
     course.legend(frameon=False)
     spread.hist(outcome.others, 40, range=(0, 4), color="0.6", label="all others")
-    spread.axvline(min(outcome.chosen[-1], 4), label="the chosen synapse")
-    spread.set(xlabel="final weight (mV)", ylabel="synapses")
+    spread.plot(
+        min(outcome.chosen[-1], 4),
+        0.15,
+        "v",
+        transform=spread.get_xaxis_transform(),
+        label="the chosen synapse",
+    )
+    spread.set(xlabel="final weight (mV)", ylabel="synapses", title="All excitatory synapses at the end")
     spread.legend(frameon=False, loc="upper center")
     return figure
 
