@@ -44,9 +44,7 @@ class ActingJob:
     task: Task | GymTask
     settings: dict[str, Any]
     streams: Streams
-    initial_weights: (
-        Floats  # (feature, unit): a value unit for each action, and then the critic if there is one
-    )
+    initial_weights: Floats  # (feature, unit): a unit for each action, and then any critic
     n_episodes: int
     max_steps: int
     record: tuple[str, ...]  # of COLUMNS, and of the rule's state

@@ -12,7 +12,7 @@ from scipy import sparse
 from tdneuron.checks import Floats, Integers
 from tdneuron.episode import INTERVENTIONS, Episode
 from tdneuron.errors import InputError
-from tdneuron.rules.rule import LambdaByState, VariableLambda
+from tdneuron.rules.rule import LambdaByState, Rule, VariableLambda
 
 MAX_WEIGHTS = 100_000_000  # features × actions, in one learner
 
@@ -38,9 +38,8 @@ class Batch:
     n_actions: int  # 1 in prediction
     one_hot: bool
     interventions: dict[str, Floats] = field(default_factory=dict)  # all of them, or none
-    behaviour_chance: Floats = field(
-        default_factory=lambda: np.empty(0)
-    )  # empty unless every episode has them
+    # Empty unless every episode has them.
+    behaviour_chance: Floats = field(default_factory=lambda: np.empty(0))
 
     @property
     def n_runs(self) -> int:
@@ -106,6 +105,11 @@ class Batch:
             {name: values[rows] for name, values in self.interventions.items()},
             self.behaviour_chance[rows],
         )
+
+    def variable_lambda(self, rule: Rule) -> Floats:
+        """The rule's λ for each row, or nothing if it does not vary."""
+        lam = getattr(rule, "lam", None)
+        return self.lambda_per_row(lam) if isinstance(lam, VariableLambda) else np.empty(0)
 
     def lambda_per_row(self, lam: VariableLambda) -> Floats:
         values = np.array(lam.values)

@@ -17,10 +17,13 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
 
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     """A finite number from `low` to `high`, both included."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and math.isfinite(value) and low <= value <= high):
+    if not (is_number(value) and math.isfinite(value) and low <= value <= high):
         raise InputError(f"{name} must be a finite number{_range(low, high)}, but it is {value!r}.")
     return float(value)
 
@@ -68,7 +71,8 @@ def array_with_gaps(name: str, values: Any) -> Floats:
     """A copy of `values` as floats that are finite or NaN."""
     array = floats(name, values)
     if np.isinf(array).any():
-        raise InputError(f"{name}[{np.isinf(array).argmax()}] is infinite; replace it with a number or NaN.")
+        where = np.argwhere(np.isinf(array))[0].tolist()
+        raise InputError(f"{name}{where or ''} is infinite; replace it with a number or NaN.")
     return array
 
 
@@ -110,6 +114,14 @@ def chances(name: str, chances: Floats, remedy: str = "") -> None:
         where = np.argwhere(wrong)[0].tolist()
         raise InputError(
             f"{name}{where[:-1] or ''} sums to {totals[tuple(where)]:.8g}; its probabilities must sum to 1.{remedy}"
+        )
+
+
+def one_learner(name: str, part: Any, own: Collection[str] = ()) -> None:
+    """Refuse part of a result that has any dimension but those that one learner has as its `own`."""
+    if others := [dim for dim in part.dims if dim not in own]:
+        raise InputError(
+            f"{name} holds several learners. Choose one learner first, as in result.isel({others[0]}=0)."
         )
 
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from tdneuron import checks
+from tdneuron.checks import is_number
 from tdneuron.errors import InputError
 
 NEARLY_ONE = 1 + 1e-6  # so that a decay factor of 1 has a place on its scale
@@ -90,10 +90,6 @@ def declared_ranges(declaring: Any) -> dict[str, Range]:
             elif 0 <= low < given and not whole:
                 ranges[each.name] = Range.between(max(low, given / 100), given * 100)
     return ranges
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def evenly_spread(count: int, n_dimensions: int) -> checks.Floats:

@@ -26,11 +26,7 @@ def save(result: xr.Dataset, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> xr.Dataset:
     try:
         result = xr.load_dataset(path, engine="netcdf4")
-    except (
-        OSError,
-        RuntimeError,
-        AttributeError,
-    ) as error:  # netCDF's, for a file, its data and its attributes
+    except (OSError, RuntimeError, AttributeError) as error:  # for a file, its data and its attributes
         cause = getattr(error, "strerror", error)
         raise InputError(f"{path} cannot be read as a netCDF result: {cause}.") from None
     if "format_version" not in result.attrs:

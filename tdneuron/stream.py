@@ -10,9 +10,8 @@ from tdneuron import checks
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 
-GAP = (
-    10  # times the upper quartile of the intervals, which even Poisson samples exceed only once in a million
-)
+# Times the upper quartile of the intervals, which even Poisson samples exceed only once in a million.
+GAP = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -75,10 +74,10 @@ class Stream:
         if not stretches:
             raise InputError(f"Every interval is longer than max_gap, which is {limit:g} s. Raise it.")
         paid = whole.reward_times
-        inside = [(time[each][0] <= paid) & (paid <= time[each][-1]) for each in stretches]
-        if (lost := ~np.any(inside, axis=0)).any():
+        inside, lost = impulses_within(paid, [time[each] for each in stretches])
+        if len(lost):
             raise InputError(
-                f"The reward at {paid[lost][0]:g} s falls in a gap, where the features are not known. "
+                f"The reward at {lost[0]:g} s falls in a gap, where the features are not known. "
                 "Leave it out, or raise max_gap."
             )
         return [
@@ -195,6 +194,12 @@ def checked_impulses(given_times: Any, sizes: Any, time: Floats) -> tuple[Floats
         )
     order = np.argsort(times, kind="stable")
     return times[order], rewards[order]
+
+
+def impulses_within(paid: Floats, stretches: list[Floats]) -> tuple[list[Any], Floats]:
+    """For each stretch of sample times, which of the times `paid` it spans. Also those that none spans."""
+    inside = [(time[0] <= paid) & (paid <= time[-1]) for time in stretches]
+    return inside, paid[~np.any(inside, axis=0)]
 
 
 def longest_interval(time: Floats, max_gap: Any) -> float:

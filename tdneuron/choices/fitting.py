@@ -108,11 +108,7 @@ def fit_choices(
 
 
 def _check_rule(rule: Any) -> None:
-    arguments.check_rule(rule)
-    if not (isinstance(rule, TraceRule) and rule.control):
-        raise InputError(
-            f"Choices need a control rule such as SarsaLambda, but {type(rule).__name__} only predicts."
-        )
+    rule = arguments.control_rule("fit_choices", rule)
     if taken := results.NAMES & {*rule.parameters(), *rule.state}:
         raise InputError(
             f"{type(rule).__name__} has {min(taken)}, which a fit uses for something else. Rename it."

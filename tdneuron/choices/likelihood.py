@@ -15,9 +15,8 @@ from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.tabular.lanes import WIDTH
 from tdneuron.tabular.likelihood import Scorer
 
-NEVER = (
-    -1000.0
-)  # as a preference, or in the largest rewards: the weight of an action that a state does not offer
+# The weight of an action that a state does not offer: as a preference, or in units of the largest reward.
+NEVER = -1000.0
 ROWS_FOR_A_THREAD = 200_000  # fewer take less time than handing them over
 
 

@@ -11,9 +11,8 @@ import numpy as np
 
 from tdneuron.checks import Floats, Integers
 
-Objective = Callable[
-    [Integers, Floats], Floats
-]  # from problems' numbers and a point for each, to their heights
+# From problems' numbers and a point for each, to their heights.
+Objective = Callable[[Integers, Floats], Floats]
 
 NUDGE = 2e-5
 FIRST_RADIUS = 0.15  # of the region in which a step is trusted

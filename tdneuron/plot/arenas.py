@@ -76,8 +76,7 @@ def policy_map(result: xr.Dataset, task: Any = None, ax: Any = None, **look: Any
     """
     if not isinstance(result, xr.Dataset) or "action" not in result.dims:
         raise InputError("policy_map needs the result of a control rule, with all its actions.")
-    if learners := [dim for dim in result.weights.dims if dim not in ("feature", "action")]:
-        raise InputError(f"Choose one learner first, as in result.isel({learners[0]}=0).")
+    checks.one_learner("This result", result.weights, ("feature", "action"))
     if "diverged" in result and result.diverged:
         raise InputError(
             "This learner diverged, so it has no values to draw. Choose another, or lower alpha."
@@ -138,9 +137,8 @@ class PoolView(View):
     def shade(self, ax: Any, weights: Floats, look: dict[str, Any]) -> Any:
         places, radius = self._grid(PIXELS), self.task.radius
         values = (self.task.place_cells(places) @ weights).max(axis=1)
-        values[np.hypot(*places.T) > radius * (1 + 2 / PIXELS)] = (
-            np.nan
-        )  # which must not set the colours' range
+        # Places outside the pool must not set the colours' range.
+        values[np.hypot(*places.T) > radius * (1 + 2 / PIXELS)] = np.nan
         image = ax.pcolormesh(*(each.reshape(PIXELS, -1) for each in (*places.T, values)), **look)
         image.set_clip_path(Circle((0, 0), radius, transform=ax.transData))
         return image

@@ -58,8 +58,7 @@ def successor_field(
 def _weights(result: Any) -> Floats:
     weights = result.weights if isinstance(result, xr.Dataset) else result
     if isinstance(weights, xr.DataArray):
-        if learners := [dim for dim in weights.dims if dim not in ("feature", "cumulant")]:
-            raise InputError(f"Choose one learner first, as in result.isel({learners[0]}=0).")
+        checks.one_learner("This result", weights, ("feature", "cumulant"))
         weights = weights.transpose("feature", ...)
     return checks.finite_array("weights", weights)
 

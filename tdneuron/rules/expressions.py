@@ -12,15 +12,12 @@ from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
+from scipy.special import exprel
 
 from tdneuron.errors import InputError
 
 LONGEST = 20_000  # characters
 CONSTANTS = {"pi": math.pi, "inf": math.inf}
-
-
-def exprel(x: Any) -> Any:
-    return np.where(x == 0, 1.0, np.expm1(x) / np.where(x == 0, 1.0, x))
 
 
 _OF_ONE_NUMBER = (

@@ -21,7 +21,7 @@ from tdneuron.rules.policies import EpsilonGreedy, Policy, Softmax
 from tdneuron.rules.rule import LambdaByState, Rule
 from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.running import acting_results, datasets, divergence, runner
-from tdneuron.running.arguments import check_features, check_model, check_rule, first_weights
+from tdneuron.running.arguments import check_features, check_model, control_rule, first_weights
 from tdneuron.running.executor import Arrays, Executor
 from tdneuron.running.grid import Grid
 from tdneuron.tasks.features import BUMPS, STATES, Features
@@ -62,11 +62,7 @@ def act(
     "value" and "action_values", a bandit's "reward_chances", the rule's state after each episode, and a neuron's
     signals against time, such as "delta", "dopamine" and "spikes". The other arguments are those of `simulate`.
     """
-    check_rule(rule)
-    if not (isinstance(rule, TraceRule) and rule.control):
-        raise InputError(
-            f"act needs a control rule such as SarsaLambda, but {type(rule).__name__} only predicts."
-        )
+    rule = control_rule("act", rule)
     check_model(model, rule)
     if not isinstance(model, ActingModel):
         raise InputError(f"{type(model).__name__} cannot act. Use Tabular, PhasicNeuron or SpikingNeuron.")

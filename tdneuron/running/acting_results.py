@@ -114,10 +114,7 @@ def _spans(result: xr.Dataset, record: str, column: str, function: str) -> Itera
         raise InputError(f'This result does not hold its {record}. Call act with record="{record}".')
     if "first_row" not in result or result.first_row.dtype.kind != "i":
         raise InputError(f"This result is an average, which has no {record}. Choose one learner with isel.")
-    if result.first_row.dims:
-        raise InputError(
-            f"Choose one learner first, as in {function}(result.isel({result.first_row.dims[0]}=0))."
-        )
+    checks.one_learner("This result", result.first_row)
     if not np.array_equal(result.episode, np.arange(result.episode.size)):
         raise InputError(f"Choose episodes afterwards, as in {function}(result)[-5:].")
     first = int(result.first_row)

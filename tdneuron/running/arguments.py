@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from tdneuron import checks
-from tdneuron.acting_job import COLUMNS
+from tdneuron.acting_job import COLUMNS, TALLIES
 from tdneuron.batch import Batch, as_runs, pack
 from tdneuron.checks import Floats
 from tdneuron.episode import Episode
@@ -16,7 +16,7 @@ from tdneuron.job import DIMENSIONS, OUTPUTS, Job
 from tdneuron.model import Model
 from tdneuron.rules.continuous import ContinuousTD
 from tdneuron.rules.formulas import ZERO
-from tdneuron.rules.rule import Rule, VariableLambda
+from tdneuron.rules.rule import Rule
 from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.running.grid import Grid
 from tdneuron.running.stock import MODELS
@@ -27,11 +27,7 @@ Episodes = Episode | Sequence[Episode] | Sequence[Sequence[Episode]]
 RESULT_NAMES = {
     *OUTPUTS,
     *DIMENSIONS,
-    "steps",
-    "returns",
-    "terminated",
-    "payoff",
-    "largest_reward",
+    *TALLIES,
     "first_row",
     "preferences",
     "samples",
@@ -51,8 +47,7 @@ def make_job(
     check_model(model, rule, bool(batch.interventions))
     if isinstance(rule, TraceRule):
         check_episodes(rule, batch)
-    if isinstance(lam := getattr(rule, "lam", None), VariableLambda):
-        batch.lambda_per_row(lam)  # refuses one that does not fit the episodes, before any work starts
+    batch.variable_lambda(rule)  # refuses one that does not fit the episodes, before any work starts
 
     recordable, names = model.recordable(rule), checks.names(record)
     for name in names:
@@ -82,6 +77,16 @@ def check_rule(rule: Any) -> None:
         raise InputError(
             f"{type(rule).__name__} has {taken[0]}, which a result uses for something else. Rename it."
         )
+
+
+def control_rule(function: str, rule: Any) -> TraceRule:
+    """The rule, checked for a function that needs it to learn from actions."""
+    check_rule(rule)
+    if not (isinstance(rule, TraceRule) and rule.control):
+        raise InputError(
+            f"{function} needs a control rule such as SarsaLambda, but {type(rule).__name__} only predicts."
+        )
+    return rule
 
 
 def check_model(model: Any, rule: Rule, intervened: bool = False) -> None:
@@ -136,14 +141,14 @@ def first_weights(rule: Rule, initial_weights: Any, shape: tuple[int, ...]) -> F
     """As a model takes them: with two dimensions, and with a critic's after its actor's."""
     weights, *preferences = _given(rule, initial_weights)
     if not rule.has_actor:
-        return spread_weights(weights, shape)
+        return _spread_weights(weights, shape)
     if weights.ndim > 1:
         raise InputError(
             f"initial_weights has shape {weights.shape}, and a critic has one weight a feature. To start the "
             'actor too, give {"weights": …, "preferences": …}, or one learner of an earlier result.'
         )
-    actor = spread_weights(preferences[0], shape, 'initial_weights["preferences"]')
-    return np.hstack([actor, spread_weights(weights, shape[:1])])
+    actor = _spread_weights(preferences[0], shape, 'initial_weights["preferences"]')
+    return np.hstack([actor, _spread_weights(weights, shape[:1])])
 
 
 def _given(rule: Rule, initial_weights: Any) -> list[Floats]:
@@ -162,12 +167,11 @@ def _in_order(weights: Any) -> Any:
     """Part of a result, with `feature` first."""
     if not isinstance(weights, xr.DataArray) or "feature" not in weights.dims:
         return weights
-    if learners := [dim for dim in weights.dims if dim not in ("feature", "action", "cumulant")]:
-        raise InputError(f"initial_weights holds several learners. Choose one, as in .isel({learners[0]}=0).")
+    checks.one_learner("initial_weights", weights, ("feature", "action", "cumulant"))
     return weights.transpose("feature", ...)
 
 
-def spread_weights(weights: Floats, shape: tuple[int, ...], name: str = "initial_weights") -> Floats:
+def _spread_weights(weights: Floats, shape: tuple[int, ...], name: str = "initial_weights") -> Floats:
     """Initial weights with two dimensions, from one number or an array."""
     if weights.shape not in ((), shape):
         raise InputError(f"{name} has shape {weights.shape}; give one number, or shape {shape}.")

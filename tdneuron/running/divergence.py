@@ -89,10 +89,8 @@ def of_values(rule: Rule, weights: Floats) -> Floats:
 
 def largest_weight(weights: Floats) -> Floats:
     """For weights shaped (run, setting, feature, action). NaN if any is."""
-    every, firsts = (
-        weights.ravel(),
-        np.arange(0, weights.size, weights[0, 0].size),
-    )  # far quicker than max(axis=…)
+    # This is far quicker than max(axis=…).
+    every, firsts = weights.ravel(), np.arange(0, weights.size, weights[0, 0].size)
     largest = np.maximum(np.maximum.reduceat(every, firsts), -np.minimum.reduceat(every, firsts))
     return largest.reshape(weights.shape[:2])
 
@@ -113,9 +111,8 @@ def in_replay(job: Job, outputs: dict[str, Floats], at_rest: AtRest) -> Flags:
     sums = (chained(each, batch.terminated, batch.run_start[:-1])[:, None] for each in of_episode)
     earnings = Earnings(largest, *sums)
     returns = earnings.largest_return(gamma)
-    if (
-        not job.rule.control
-    ):  # in control, values may be those of a policy far better than the one that played
+    # In control, values may be those of a policy far better than the one that played.
+    if not job.rule.control:
         doubtful = (reached > MARGIN * largest) & (returns > 2 * largest)
         doubtful &= outputs["largest_error"] <= MARGIN * returns
         for run in np.flatnonzero(doubtful.any(axis=1)):
@@ -148,9 +145,8 @@ def _return_seen(batch: Batch, reward: Floats, run: int, gamma: float) -> float:
 
     backwards = reward[slice(*batch.first_row_of_run[run : run + 2])][::-1]
     realised = np.abs(lfilter([1], [1, -gamma], backwards)).max()
-    by_chance = np.sqrt(
-        lfilter([1], [1, -(gamma**2)], backwards**2).max()
-    )  # where rewards happened to cancel
+    # For where rewards happened to cancel.
+    by_chance = np.sqrt(lfilter([1], [1, -(gamma**2)], backwards**2).max())
     episodes = slice(*batch.run_start[run : run + 2])
     cut = (np.diff(batch.episode_start[episodes.start : episodes.stop + 1]) - 1)[~batch.terminated[episodes]]
     # Each truncated episode may bootstrap from another.

@@ -61,9 +61,8 @@ class CumulantReplay(Replay):
 
     def cost(self, model: Model, size: Size) -> Cost:
         seconds, n_bytes = super().cost(model, size)
-        return Cost(
-            seconds, n_bytes + size.runs * size.rows * (40 + 12 * size.active)
-        )  # the episodes, repeated
+        repeated_episodes = size.runs * size.rows * (40 + 12 * size.active)
+        return Cost(seconds, n_bytes + repeated_episodes)
 
     def call(self, model: Model, chunk: Chunk | None) -> Callable[[], Arrays]:
         runs, settings = chunk or Chunk(slice(0, self.size.runs), slice(None))

@@ -65,7 +65,8 @@ def simulate_streams(
     for name in names:
         checks.choice("Each name in record, for a Stream,", name, SIGNALS)
     clock = _clock(runs) if names else {}
-    work = Streaming(runs, grid.settings(), _spread(initial_weights, shape), names, _learner_for(model))
+    start = arguments.first_weights(rule, initial_weights, shape)
+    work = Streaming(runs, grid.settings(), start, names, _learner_for(model))
     checks.fits_in_memory(
         f"Recording {', '.join(['weights', *names])}",
         work.size.learners * work.bytes_of_outputs
@@ -186,11 +187,6 @@ def _as_runs(given: Any) -> tuple[list[list[Stream]], bool]:
                     f"{runs[0][0].weights_shape}. Give every stream the same features and columns of reward."
                 )
     return runs, has_runs
-
-
-def _spread(initial_weights: Any, shape: tuple[int, ...]) -> Floats:
-    weights = checks.finite_array("initial_weights", 0.0 if initial_weights is None else initial_weights)
-    return arguments.spread_weights(weights, shape)
 
 
 def _clock(runs: list[list[Stream]]) -> dict[str, Any]:

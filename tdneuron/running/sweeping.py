@@ -79,9 +79,8 @@ def run_variants(
         for each_rule, each_model in tqdm(variants, unit="variant", disable=not progress)
     ]
     parts = _lengthened(_with_one_log(parts))
-    dimension_of = {
-        name: f"rule_{name}" if name in parts[0] else name for name in looped.axes
-    }  # as for weights
+    # A field may have the name of an output, as CompoundBackup's weights do.
+    dimension_of = {name: f"rule_{name}" if name in parts[0] else name for name in looped.axes}
     for name, values in reversed(looped.axes.items()):
         groups = [parts[start : start + len(values)] for start in range(0, len(parts), len(values))]
         joining: dict[str, Any] = {

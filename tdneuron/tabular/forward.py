@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tdneuron.backends.jit import inlined, kernel
-from tdneuron.batch import Batch
 from tdneuron.checks import Floats, Integers
 from tdneuron.job import Job
 from tdneuron.rules.forward import CompoundBackup, InterimLambdaReturn, LambdaReturn, MonteCarlo
-from tdneuron.rules.rule import Rule, VariableLambda
+from tdneuron.rules.rule import Rule
 from tdneuron.tabular.arrays import Outputs, Rows, features_of, outputs_of, rows_of, slots
 from tdneuron.tabular.forward_returns import (
     Lambda,
@@ -45,7 +44,7 @@ def look_ahead(job: Job, arrays: dict[str, Floats]) -> None:
     """Fill `arrays`, the outputs of a job whose rule is a forward view."""
     rule, batch = job.rule, job.batch
     rows, outputs = rows_of(batch), outputs_of(arrays)
-    lam_of_row = variable_lambda(rule, batch)
+    lam_of_row = batch.variable_lambda(rule)
     w, settled = np.zeros((2, batch.n_features))
     visited = np.zeros(batch.n_features, bool)
     values, returns, rewards, to_end = np.zeros((4, len(batch.reward)))
@@ -71,12 +70,6 @@ def look_ahead(job: Job, arrays: dict[str, Floats]) -> None:
 
 def is_offline(rule: Rule) -> bool:
     return isinstance(rule, MonteCarlo) or getattr(rule, "update", None) == "episode"
-
-
-def variable_lambda(rule: Rule, batch: Batch) -> Floats:
-    """λ for each row, or nothing if it does not vary."""
-    lam = getattr(rule, "lam", None)
-    return batch.lambda_per_row(lam) if isinstance(lam, VariableLambda) else np.empty(0)
 
 
 def n_step_shares(rule: Rule, setting: dict[str, Any]) -> tuple[Integers, Floats]:
@@ -130,9 +123,8 @@ def _learn(
 
                 for t in range(first, closing):
                     present = value(w, rows, t)
-                    largest = max(
-                        largest, abs(present)
-                    )  # a forward view learns from no δ, so its values are judged
+                    # A forward view learns from no δ, so its values are judged.
+                    largest = max(largest, abs(present))
                     if len(outputs.value):
                         outputs.value[run, setting, step, 0] = present
                     if len(outputs.td_error):

@@ -8,7 +8,7 @@ from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 from tdneuron.job import Job
 from tdneuron.rules.forward import CompoundBackup, InterimLambdaReturn, LambdaReturn
-from tdneuron.tabular.forward import is_offline, n_step_shares, variable_lambda
+from tdneuron.tabular.forward import is_offline, n_step_shares
 from tdneuron.tabular.forward_returns import NEGLIGIBLE
 
 MAX_READS = 100_000_000_000  # of a weight, by one learner: several minutes
@@ -49,7 +49,7 @@ def _steps_left(job: Job) -> np.ndarray:
 
 def _reach(job: Job, lams: Floats) -> np.ndarray:
     """For each row, the steps ahead that its λ-return weighs, at the largest γ and the largest of `lams`."""
-    of_row, horizon = variable_lambda(job.rule, job.batch), -math.log(NEGLIGIBLE)
+    of_row, horizon = job.batch.variable_lambda(job.rule), -math.log(NEGLIGIBLE)
     decay = job.settings["gamma"].max() * (of_row if len(of_row) else lams.max(initial=0))
     fading = -np.log(np.maximum(decay, NEGLIGIBLE))
     if len(of_row):

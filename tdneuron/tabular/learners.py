@@ -47,9 +47,8 @@ class LearnerMaker:
     def __getitem__(self, block: slice) -> Learner:
         formulas, k, lanes = self.formulas, block.start, self.registers[:, block]
         registers, first = zeros(len(lanes), self.wide), zeros(len(lanes), self.wide)
-        first.reshape(len(lanes), -1)[:] = lanes[
-            :, -1:
-        ]  # spare lanes repeat the last, and so stay as finite as it
+        # Spare lanes repeat the last, and so stay as finite as it.
+        first.reshape(len(lanes), -1)[:] = lanes[:, -1:]
         first.reshape(len(lanes), -1)[:, : lanes.shape[1]] = lanes
         return Learner(
             n_lanes=lanes.shape[1],

@@ -11,7 +11,6 @@ import numpy as np
 from tdneuron.backends.jit import inlined, kernel
 from tdneuron.batch import Batch
 from tdneuron.checks import Floats, Integers
-from tdneuron.rules.rule import VariableLambda
 from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.tabular.arrays import Rows, features_between, features_of, rows_of
 from tdneuron.tabular.backward import Actor, Learner, Survey, end_episode, learn, start_run, weigh_preferences
@@ -82,7 +81,7 @@ class Scorer:
             new_table(batch.n_features, base.shape[1], rule.formulas.offline, wide, own_decay=wide),
             self.learners[0:1]._replace(first_registers=numbers[REGISTERS:]),
             rows_of(batch),
-            batch.lambda_per_row(rule.lam) if isinstance(rule.lam, VariableLambda) else np.empty(0),
+            batch.variable_lambda(rule),
             self.offers,
             (base.ravel(), self.shifted.ravel()),
             np.array(runs[pairs], np.int64),

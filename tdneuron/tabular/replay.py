@@ -9,7 +9,6 @@ import numpy as np
 from tdneuron.backends.jit import inlined, kernel
 from tdneuron.checks import Floats
 from tdneuron.job import Job, PairedJob
-from tdneuron.rules.rule import VariableLambda
 from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.tabular.arrays import Active, Outputs, Rows, features_between, features_of, outputs_of, rows_of
 from tdneuron.tabular.backward import (
@@ -35,7 +34,7 @@ def replay(job: Job, rule: TraceRule, arrays: dict[str, Floats]) -> None:
     rows, outputs = rows_of(batch), outputs_of(arrays)
     if arrays.keys() & state:
         outputs = outputs._replace(state=np.full((*job.size[:2], job.size.transitions, len(state)), np.nan))
-    lam_of_row = batch.lambda_per_row(rule.lam) if isinstance(rule.lam, VariableLambda) else np.empty(0)
+    lam_of_row = batch.variable_lambda(rule)
     wide = job.size.settings > 1 and start.size <= MAX_WIDE_ENTRIES and has_lanes(rule)
     if wide and not batch.one_hot:  # with many features on, idle lanes are no longer free
         wide = next(_blocks(job.settings, WIDTH)).stop > 2

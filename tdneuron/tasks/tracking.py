@@ -11,7 +11,7 @@ from scipy.interpolate import make_interp_spline
 from tdneuron import checks
 from tdneuron.checks import Integers
 from tdneuron.errors import InputError
-from tdneuron.stream import Stream, checked_impulses, gaps_in, in_si, longest_interval
+from tdneuron.stream import Stream, checked_impulses, gaps_in, impulses_within, in_si, longest_interval
 from tdneuron.tasks.place_cells import PlaceCells
 
 
@@ -94,11 +94,11 @@ class Tracking:
         """
         cells, stretches = self.cover(cells), self._stretches(max_gap, split)
         paid, sizes = checked_impulses(reward_times, rewards, self.time)
-        inside = [(self.time[rows[0]] <= paid) & (paid <= self.time[rows[-1]]) for rows in stretches]
-        if (unseen := ~np.any(inside, axis=0)).any():
+        inside, unseen = impulses_within(paid, [self.time[rows] for rows in stretches])
+        if len(unseen):
             raise self.error(
-                np.searchsorted(self.time, paid[unseen][0]),
-                f"the reward at {paid[unseen][0]:g} s falls where the position is not known. "
+                np.searchsorted(self.time, unseen[0]),
+                f"the reward at {unseen[0]:g} s falls where the position is not known. "
                 "Leave it out, or bridge the gap with max_gap.",
             )
         if isinstance(reward_rate, PlaceCells):

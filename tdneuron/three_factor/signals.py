@@ -8,7 +8,7 @@ from typing import Any
 import brian2 as b2
 import numpy as np
 
-from tdneuron import checks
+from tdneuron import checks, stream
 from tdneuron.backends import brian_internals as internals
 from tdneuron.backends.brian_internals import (
     DIMENSIONLESS,
@@ -32,10 +32,9 @@ def quantity(name: str, value: Any, unit: Any = None, low: float = -math.inf, fi
 
 
 def duration(name: str, value: Any, finite: bool = True) -> float:
-    seconds = quantity(name, value, b2.second, finite=finite)
-    if seconds <= 0:
-        raise InputError(f"{name} must be longer than 0 s, but it is {value!r}.")
-    return seconds
+    """As a stream's, but it must have its unit, like everything else in a Brian2 network."""
+    is_endless = quantity(name, value, b2.second, finite=finite) == math.inf
+    return math.inf if is_endless else stream.duration(name, value)
 
 
 def describe(dimensions: Any) -> str:
