@@ -87,8 +87,12 @@ class Job:
     scoring: Scoring | None = None  # with this, `outputs` has rms_error
     first_run: int = 0  # in the whole job, of which this may be a part
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {type(self.rule).__name__}, {self.size}>"
+
     @property
     def outputs(self) -> dict[str, Output]:
+        """The arrays that the model must return, by name."""
         score = ["rms_error"] if self.scoring else []
         return outputs_named("weights", "largest_error") | completed(self.record) | outputs_named(*score)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tdneuron.checks import Floats
 from tdneuron.job import Job, Output, PairedJob, Size, outputs_named
+from tdneuron.rules.printing import Printable
 from tdneuron.rules.rule import Rule
 
 
@@ -39,7 +40,7 @@ def stacked(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model(ABC):
+class Model(Printable, ABC):
     """A way to carry out rules. Its fields are saved with each result."""
 
     records: ClassVar[tuple[str, ...]] = ("td_error", "value", "episode_weights", "step_weights")

@@ -27,3 +27,10 @@ class ContinuousTD(Rule):
         for name in ("tau", "tau_z"):
             object.__setattr__(self, name, in_si(name, getattr(self, name)))
         super().__post_init__()
+
+    def _equations(self) -> list[str]:
+        return [
+            "delta = reward_rate + w·dx/dt - V / tau",
+            "dz/dt = (x - z) / tau_z",
+            "dw/dt = rate * delta * z",
+        ]

@@ -91,6 +91,25 @@ class Formulas:
         products = ({name for name, _ in monomial} for monomial in terms)
         return any(names & state and names & in_reward_units for names in products)
 
+    def written_out(self) -> list[str]:
+        """One transition's updates in order, for a reader."""
+        decay, rise = _product(self.keep, "gamma * lam"), _product(self.rise, "x")
+        traces = {
+            "accumulating": [f"z ← {decay} * z + {rise}"],
+            "dutch": [f"z ← {decay} * z", f"z ← z + (1 - alpha * z·x) * {rise}"],
+            "replacing": [f"z ← {rise} where x is on, and elsewhere {decay} * z"],
+            "clearing": [f"z ← {rise} where x is on, 0 for its other actions, and elsewhere {decay} * z"],
+        }
+        change = _product(self.rate, "delta * z")
+        if self.correction != ZERO:
+            change += f" + {_product(self.correction, '(z - x)')}"
+        lines = [f"delta = {self.error}", *traces[self.trace]]
+        lines.append(f"w ← w + {change}" + ", applied when the episode ends" * self.offline)
+        if self.has_actor:
+            lines.append(f"y_a ← {decay} * y_a + (1[a taken] - π_a) * {rise}")
+            lines.append("θ_a ← θ_a + actor_alpha * delta * y_a")
+        return lines + [f"{name} ← {text}" for name, text in self.after]
+
     @cache  # noqa: B019 (a process has few distinct formulas)
     def under_interventions(self, intervened: bool) -> "Formulas":
         """With an experimenter's gain and offset in `error`, or with no mention of any intervention."""
@@ -112,6 +131,12 @@ class Formulas:
             if TD_ERROR in names_in(text):
                 return ahead, text
         return None, self.error
+
+
+def _product(factor: str, rest: str) -> str:
+    if factor == ONE:
+        return rest
+    return f"({factor}) * {rest}" if len(_terms(parse(factor))) > 1 else f"{factor} * {rest}"
 
 
 def _gathered(node: ast.expr, ahead: str) -> ast.expr | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tdneuron import checks
 from tdneuron.errors import InputError
+from tdneuron.rules.printing import Printable, arguments_shown, as_call
 
 Swept = float | Sequence[float] | np.ndarray
 Check = Callable[[str, Any], float]
@@ -57,7 +58,7 @@ class LambdaByTime(VariableLambda):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rule:
+class Rule(Printable):
     """A step size `alpha` and a discount `gamma`. To write a rule of your own, extend `TraceRule`."""
 
     alpha: Swept
@@ -71,7 +72,18 @@ class Rule:
         for name, check in self.numeric_fields().items():
             object.__setattr__(self, name, number_or_sweep(name, getattr(self, name), check))
 
+    def __repr__(self) -> str:
+        return as_call(self, arguments_shown(self, always=self.numeric_fields()))
+
+    def _repr_markdown_(self) -> str:
+        """What a notebook shows."""
+        return "\n".join(["```text", repr(self), "", *self._equations(), "```"])
+
+    def _equations(self) -> list[str]:
+        return []
+
     def arguments(self) -> dict[str, Any]:
+        """The fields that the rule was made with, by name."""
         return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
 
     def numeric_fields(self) -> dict[str, Check]:

@@ -14,6 +14,7 @@ from tdneuron.errors import InputError
 from tdneuron.rules import definition
 from tdneuron.rules.formulas import Formulas
 from tdneuron.rules.policies import Policy, chance_table, frozen_target
+from tdneuron.rules.printing import brief
 from tdneuron.rules.rule import Check, Rule, Swept, VariableLambda
 
 TRACES = ("accumulating", "replacing", "dutch", "clearing")
@@ -55,6 +56,7 @@ class TraceRule(Rule):
     acts_after_update: ClassVar[bool] = False  # whether `act` picks the next action from the updated values
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         definition.check_attributes(cls)
         definition.formulas_of(cls, cls)
 
@@ -83,6 +85,13 @@ class TraceRule(Rule):
             raise InputError(
                 f"{kind.__name__} is given a target, but uses neither V_expected nor target_chance."
             )
+
+    def _equations(self) -> list[str]:
+        lines = self.formulas.written_out()
+        fixed = [name for name in ("lam", *self.formulas.constants) if name not in self.arguments()]
+        notes = [f"{name} is {brief(getattr(self, name))}" for name in fixed]
+        notes += [f"{name} starts at {value:g}" for name, value in self.state.items()]
+        return lines + [f"where {', '.join(notes)}"] * bool(notes)
 
     @property
     def trace_kind(self) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from tdneuron import checks
 from tdneuron.checks import Floats, Integers
 from tdneuron.errors import InputError
+from tdneuron.rules.printing import Printable
 from tdneuron.tasks.bellman import Bellman
 from tdneuron.tasks.finite import FiniteTask
 from tdneuron.tasks.outcomes import END, Outcomes, tabulate
@@ -81,7 +82,7 @@ def chances_met(spans: list[tuple[ArmedTask, slice]], seed: int, runs: int | Non
 
 
 @dataclass(frozen=True, eq=False)
-class Bandit(ArmedTask):
+class Bandit(Printable, ArmedTask):
     """One state, and an action for each arm. An episode is one pull.
 
     `chances` of reward are one for each arm, an (episode, arm) array, `Drifting(…)` or `Reversing(…)`.
@@ -96,7 +97,7 @@ class Bandit(ArmedTask):
 
 
 @dataclass(frozen=True, eq=False)
-class TwoStep(ArmedTask):
+class TwoStep(Printable, ArmedTask):
     """The task of Daw and others (2011), with their numbers by default.
 
     In state 0, action a leads to state 1 + a with chance `common`, and otherwise to the other of states 1 and 2.

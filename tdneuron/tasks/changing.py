@@ -9,6 +9,7 @@ import numpy as np
 from tdneuron import checks
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
+from tdneuron.rules.printing import Printable, as_call, brief
 from tdneuron.tasks.bandits import ArmedTask, chances_met
 from tdneuron.tasks.features import Encoder
 from tdneuron.tasks.finite import FiniteTask, sample_of
@@ -22,7 +23,7 @@ OF_FINITE_TASKS = ("shape", "n_states", "n_actions", "max_steps")  # only a grid
 
 
 @dataclass(frozen=True)
-class Changing(Task):
+class Changing(Printable, Task):
     """`task` at first, and then each of `changes`, a dict from the episode at which a task takes over, counted from 0.
 
     A finite task may become any other with as many states and actions. A water maze may change its platform and its
@@ -48,6 +49,11 @@ class Changing(Task):
             self._check(episode, task)
         object.__setattr__(self, "changes", tuple(sorted(changes.items())))
         object.__setattr__(self, "max_steps", self.task.max_steps)
+
+    def __repr__(self) -> str:
+        (episode, task), *later = self.changes
+        more = f", … {len(later):,} more" if later else ""
+        return as_call(self, {"task": brief(self.task), "changes": f"{{{episode}: {brief(task)}{more}}}"})
 
     def at(self, episode: int) -> Any:
         """The task in force in this episode."""

@@ -13,6 +13,7 @@ from tdneuron.backends.jit import inlined, kernel
 from tdneuron.batch import MAX_WEIGHTS
 from tdneuron.checks import Floats, Integers
 from tdneuron.errors import InputError
+from tdneuron.rules.printing import Printable
 
 STATES, TILES, BUMPS = range(3)
 
@@ -32,7 +33,7 @@ class Encoder(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Features(ABC):
+class Features(Printable, ABC):
     """`low` and `high` bound each dimension, and an observation beyond them counts as on the edge.
 
     In `act` they default to the environment's own bounds.

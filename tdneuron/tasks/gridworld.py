@@ -10,6 +10,7 @@ import numpy as np
 
 from tdneuron import checks
 from tdneuron.errors import InputError
+from tdneuron.rules.printing import Printable, arguments_shown, as_call
 from tdneuron.tasks.finite import FiniteTask
 from tdneuron.tasks.outcomes import END, Outcomes, tabulate
 from tdneuron.tasks.random_walk import MAX_STATES
@@ -18,7 +19,7 @@ FLOOR, WALL, START, GOAL = ".#SG"
 
 
 @dataclass(frozen=True)
-class Gridworld(FiniteTask):
+class Gridworld(Printable, FiniteTask):
     """A map of one character a cell: `.` is floor, `#` a wall, `S` a start and `G` a goal.
 
     Entering a cell pays what `rewards` gives for its character (1 for a goal, unless it says otherwise).
@@ -64,8 +65,15 @@ class Gridworld(FiniteTask):
         self._check_cells()
         object.__setattr__(self, "outcomes", self._tabulate())
 
+    def __repr__(self) -> str:
+        shown = arguments_shown(self) | {"layout": "<{:,} × {:,} map>".format(*self.shape)}
+        if self.rewards == {GOAL: 1}:
+            del shown["rewards"]
+        return as_call(self, shown)
+
     @property
     def shape(self) -> tuple[int, int]:
+        """The map's rows and columns."""
         return len(self.layout), len(self.layout[0])
 
     @property

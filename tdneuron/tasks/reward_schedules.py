@@ -12,12 +12,13 @@ from tdneuron import checks
 from tdneuron.backends.jit import kernel
 from tdneuron.checks import Floats, Integers
 from tdneuron.errors import InputError
+from tdneuron.rules.printing import Printable
 from tdneuron.tasks.streams import POLICY, WORLD, Streams, uniform
 
 MAX_ARMS = 1_000_000
 
 
-class RewardSchedule(ABC):
+class RewardSchedule(Printable, ABC):
     @property
     @abstractmethod
     def n_arms(self) -> int: ...

@@ -33,6 +33,13 @@ class TransitionLog:
     states: list[str]
     actions: list[str]
 
+    def __repr__(self) -> str:
+        actions = f", {len(self.actions):,} actions" if self.actions else ""
+        return (
+            f"<TransitionLog: {len(self.episodes):,} episodes, {sum(map(len, self.episodes)):,} transitions, "
+            f"{len(self.states):,} states{actions}>"
+        )
+
     def true_values(self, gamma: float = 1.0) -> Floats:
         """The values of the Markov chain whose chances are the log's frequencies. Batch TD(0) tends to these."""
         from tdneuron.tasks.bellman import Bellman

@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from tdneuron import checks
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
+from tdneuron.rules.printing import Printable
 from tdneuron.tasks.features import BUMPS, Encoder, as_rows
 from tdneuron.tasks.place_cells import PlaceCells
 from tdneuron.tasks.streams import Streams
@@ -23,7 +24,7 @@ ROUNDING = 1e-9  # of the squared radius, so that rounding never decides whether
 
 
 @dataclass(frozen=True, kw_only=True)
-class WaterMaze(Task):
+class WaterMaze(Printable, Task):
     """A round pool about (0, 0), with a hidden platform. Lengths are in metres.
 
     Each action swims `step` along one of the `headings`, unless that would cross the wall. A step that ends on the

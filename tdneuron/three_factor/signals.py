@@ -80,6 +80,11 @@ class DopaminePool:
         quantity("baseline", self.baseline, b2.Hz, low=0)
         duration("tau", self.tau)
 
+    def __repr__(self) -> str:
+        return (
+            f"DopaminePool(cells=<{len(self.cells):,} cells>, baseline={self.baseline!r}, tau={self.tau!r})"
+        )
+
 
 @dataclass(frozen=True)
 class Signal:
