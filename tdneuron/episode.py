@@ -16,20 +16,23 @@ INTERVENTIONS = {"error_gain": 1.0, "error_offset": 0.0, "plasticity": 1.0}
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Episode:
-    """States, or features, and the rewards between them.
+    """One episode of experience: the states (or features) that were visited, and the rewards between them.
 
-    `rewards[k]` is received on leaving `states[k]`. A terminated episode has one state for each reward.
-    A truncated one (`terminated=False`) has one more state and action, to bootstrap from.
+    `states` holds whole numbers from 0, and `rewards[k]` is received on leaving `states[k]`. For linear values, give
+    `features` in place of `states`: a (time, feature) array, dense or SciPy sparse. `n_states` and `n_actions` fix
+    the shape of a result, in case some states or actions never occur.
 
-    `states` holds whole numbers from 0. `features` takes its place for linear values: a (time, feature)
-    array, dense or SciPy sparse. `n_states` and `n_actions` fix the shape of a result.
-    `behaviour_chances[k]` is the chance with which `actions[k]` was chosen, for rules such as `Retrace`.
+    An episode that terminated has one state for each reward. One that was cut short (`terminated=False`) has one
+    more state and action, whose value stands for the rest of the episode.
 
-    `rewards` may have columns, or *cumulants*. Each is then predicted by a value of its own, with its own δ. With the
-    features as the rewards, the weights are successor features.
+    A control rule also needs `actions`, one for each state. `behaviour_chances[k]` is the probability with which
+    `actions[k]` was chosen, which off-policy rules such as `Retrace` need.
 
-    An experimenter's interventions are a number, or one for each reward: δ becomes
-    `error_gain * δ + error_offset`, and learning from it is scaled by `plasticity` (0 for a probe).
+    `rewards` may have columns, called *cumulants*. Each is then predicted by a value of its own, with its own δ.
+    With the features as the rewards, the weights are successor features.
+
+    Three arguments model an experimenter's interventions. Each is one number, or one for each reward. δ becomes
+    `error_gain * δ + error_offset`, and learning from it is scaled by `plasticity` (0 for a probe trial).
     """
 
     rewards: Any

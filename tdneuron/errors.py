@@ -2,7 +2,7 @@
 
 
 class TDNeuronError(Exception):
-    """A failure whose message names its cause."""
+    """The base class of tdneuron's errors. The message names the cause."""
 
 
 class InputError(TDNeuronError, ValueError):
@@ -10,7 +10,7 @@ class InputError(TDNeuronError, ValueError):
 
 
 class DivergenceError(TDNeuronError, ArithmeticError):
-    """Learning blew up."""
+    """Learning diverged: a value or δ grew far beyond any possible return, or stopped being finite."""
 
 
 class MissingExtraError(TDNeuronError, ImportError):
@@ -29,4 +29,4 @@ class WriteError(TDNeuronError, OSError):
 
 
 class DivergenceWarning(RuntimeWarning):
-    """Some cells of a sweep blew up, and are marked in its `diverged` variable."""
+    """Some learners in a sweep diverged. They are marked in the result's `diverged` variable."""

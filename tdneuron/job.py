@@ -77,7 +77,12 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """One learner for each pair of a run in `batch` and a setting of `rule`."""
+    """The work that `simulate` hands to `Model.run`. You need it only to write a model of your own.
+
+    There is one learner for each pair of a run in `batch` and a setting of `rule`. `settings` has an array for each
+    of the rule's numeric fields, with one value for each setting. Every learner starts from `initial_weights`,
+    shaped (feature, action), and `record` holds the optional outputs that were asked for.
+    """
 
     rule: Rule
     settings: dict[str, Any]  # each numeric field of the rule, as an array with one value a setting
@@ -98,6 +103,7 @@ class Job:
 
     @cached_property
     def size(self) -> Size:
+        """The numbers of runs, settings, transitions, features and so on."""
         batch = self.batch
         return Size(
             runs=batch.n_runs,
@@ -117,6 +123,7 @@ class Job:
         return replace(self, record=self.record | outputs_named(self.scoring.record), scoring=None)
 
     def part(self, runs: slice, settings: slice) -> "Job":
+        """The job for some of these runs and settings."""
         chosen = {name: values[settings] for name, values in self.settings.items()}
         first_run = self.first_run + runs.start
         return replace(self, settings=chosen, batch=self.batch.runs(runs), first_run=first_run)

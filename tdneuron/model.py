@@ -41,19 +41,26 @@ def stacked(parts: list[dict[str, Floats]]) -> dict[str, Floats]:
 
 @dataclass(frozen=True, kw_only=True)
 class Model(Printable, ABC):
-    """A way to carry out rules. Its fields are saved with each result."""
+    """The base class of everything that carries out rules, such as `Tabular` and `PhasicNeuron`.
+
+    To write your own, extend this as a frozen dataclass and define `run`. Its fields are saved with each result.
+    """
 
     records: ClassVar[tuple[str, ...]] = ("td_error", "value", "episode_weights", "step_weights")
 
     @abstractmethod
     def run(self, job: Job) -> dict[str, Floats]:
-        """Each of `job.outputs`, shaped as `output_shape` says. NaN pads the shorter runs."""
+        """Learn from the job's episodes, and return an array for each of `job.outputs`.
+
+        `blank_outputs` makes arrays of the right shapes. Runs that are shorter than the longest are padded with NaN.
+        """
 
     def run_paired(self, job: PairedJob) -> dict[str, Floats]:
         """As `run`, for runs that each have their own setting."""
         return stacked([self.run(each) for each in job.apart()])
 
     def cost(self, size: Size) -> Cost:
+        """A rough forecast of the seconds and bytes that a job of this size takes. It never affects a result."""
         return Cost(1e-5 * size.learners * size.rows, 8 * size.synapses)
 
     def recordable(self, rule: Rule) -> dict[str, Output]:
@@ -71,7 +78,10 @@ class Model(Printable, ABC):
 
     @property
     def untouched_value(self) -> str | None:
-        """A record that holds a state's weight before its episode changes it, if only visits change weights."""
+        """The name of a record that gives a state's weight as its episode began, or None.
+
+        A model whose weights change only through visits can name one, and scoring then takes less memory.
+        """
         return None
 
     def td_error_at_rest(self, reward: Floats) -> Floats:
@@ -108,6 +118,7 @@ class Model(Printable, ABC):
         }
 
     def output_shape(self, output: Output, size: Size) -> tuple[int, ...]:
+        """The shape of an output: (run, setting), and then its own dimensions."""
         return (size.runs, size.settings, *(self.lengths(size)[dimension] for dimension in output.dimensions))
 
     def blank_outputs(self, job: Job) -> dict[str, Floats]:

@@ -14,7 +14,10 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` wrote. `xarray.load_dataset` reads the file too, but does not check its format version."""
+    """Read back a result, a fit or a comparison that `save` wrote.
+
+    `xarray.load_dataset` reads the file too, but does not check its format version.
+    """
     dataset = results.load(path)
     if not dataset.attrs.keys() & {"fit", "cohort", "comparison"}:
         return dataset

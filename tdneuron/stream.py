@@ -16,13 +16,17 @@ GAP = 10
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Stream:
-    """`features` (sample, feature) and `reward_rate` (reward a second) at each `time`, and linear between.
+    """Experience in continuous time, for `ContinuousTD`: features and rewards, sampled at any times.
 
-    Times are seconds or Brian2 quantities. `reward_rate` is one number, one for each sample, or (sample, cumulant)
-    to give each column a value of its own. `rewards` are impulses at `reward_times`: one size for all (1 by
-    default), one for each, or (impulse, cumulant).
+    `features` is a (sample, feature) array with a row for each `time`. Times are seconds or Brian2 quantities.
+    Between samples, the features and the reward rate are taken to change linearly.
 
-    An interval longer than `max_gap` is refused. By default that is ten times the usual interval.
+    Reward can come in two ways. `reward_rate` is a flow, in reward per second: one number, one for each sample, or a
+    (sample, cumulant) array to give each column a value of its own. `rewards` are impulses, delivered at
+    `reward_times`: one size for all (1 by default), one for each, or an (impulse, cumulant) array.
+
+    An interval between samples that is longer than `max_gap` is refused. By default that is ten times the usual
+    interval. `Stream.split_at_gaps` makes a stream of each unbroken stretch instead.
     """
 
     time: Any
@@ -66,7 +70,10 @@ class Stream:
 
     @classmethod
     def split_at_gaps(cls, *, max_gap: Any = None, **arguments: Any) -> list["Stream"]:
-        """The stretches between gaps, from the arguments of `Stream`. A lone sample between gaps is left out."""
+        """A list of streams, one for each stretch between gaps. It takes the arguments of `Stream`.
+
+        A lone sample between two gaps is left out.
+        """
         time = _increasing(arguments.get("time"))
         whole, limit = cls(**arguments, max_gap=time[-1] - time[0]), longest_interval(time, max_gap)
         edges = pairwise([0, *gaps_in(time, limit), len(time)])

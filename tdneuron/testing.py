@@ -21,10 +21,11 @@ CALLED = {"td_error": "δ"} | {
 def assert_matches_table(
     rule: Rule, episodes: Episodes, model: Model, initial_weights: Any = None, *, tolerance: float = 1e-9
 ) -> float:
-    """Assert that `model` has the table's δ, weights and state after every transition. Returns the largest gap.
+    """Assert that `model` has the same δ, weights and rule variables as `Tabular` after every transition.
 
-    They may differ by `tolerance` × max(1, the run's largest |w| or |δ|). A failure names the first step at
-    which they part. In a sweep, the learners that diverge on the table are left out.
+    They may differ by `tolerance` times the run's largest absolute weight or δ, or by `tolerance` itself if that is
+    more. A failure names the first step at which they differ. In a sweep, the learners that diverge on the table are
+    left out. Returns the largest difference found.
     """
     record = [name for name in ("td_error", "step_weights") if name in model.records]
     record += getattr(rule, "state", ())

@@ -48,23 +48,27 @@ def fit_choices(
 ) -> xr.Dataset:
     """Find the parameters with which a control `rule` best predicts each subject's choices.
 
-    `subjects` is a dict from names to lists of episodes, or a log as `read_choices` takes or gives it. A choice is
-    scored by a softmax of the values as they were when it was made.
+    `subjects` is a dict from names to lists of episodes, a `ChoiceLog`, or a file or data frame that `read_choices`
+    can read. Each choice's probability is a softmax of the action values as they were when it was made.
 
-    The parameters are the rule's numeric fields, the softmax's `temperature` (1), a `stickiness` (0) for repeating the
-    last action in a state, and an `initial_weight` (0) that is added to `initial_weights`. Those in `free` are
-    fitted. By default they are the temperature and the rule's, but for `gamma`; `[..., "stickiness"]` adds to those.
-    The rest stay as given, or as `fixed` says, with a number or a dict by subject. `bounds` gives a free one its
-    (low, high).
+    The parameters are the rule's numeric fields and three more: the softmax's `temperature` (1 unless fitted), a
+    `stickiness` (0) that favours repeating the last action in a state, and an `initial_weight` (0) that is added to
+    `initial_weights`.
 
-    `pooling` is "none" to fit each subject alone, "partial" to learn a group prior that all are drawn from, or
-    "complete" for one set that all share. `available` says which actions each state offers: "all", those "seen" in it,
-    or a (state, action) array.
+    `free` names those to fit. By default they are the temperature and the rule's own, except for `gamma`.
+    `[..., "stickiness"]` adds to those. The rest stay as given, or as the dict `fixed` says, with a number or a dict
+    by subject for each. `bounds` is a dict that gives free parameters their (low, high).
 
-    The result has each free parameter, with NAME_low and NAME_high for its 95% interval, over `subject`. So are
-    `log_likelihood`, and `held_out_log_likelihood` from `folds` folds (0 for none). `regressors` gives each choice's δ
-    and values. Each search has `starts` starting points. The best fit runs again on the model `confirm_on`, and
-    `neuron_gap` is its largest difference from the table.
+    `pooling` is `"none"` to fit each subject alone, `"partial"` to learn a group distribution that all are drawn
+    from, or `"complete"` for one set of parameters that all share. `available` says which actions each state offers:
+    `"all"`, those `"seen"` in it, or a (state, action) array.
+
+    The result is an xarray Dataset over `subject`. It has each free parameter, with `NAME_low` and `NAME_high` for
+    its 95% interval unless `intervals` is False. It also has `log_likelihood`, and `held_out_log_likelihood` from
+    cross-validation over `folds` folds (0 for none). `subject_table` and `regressors` turn it into data frames.
+
+    Each search has `starts` starting points, and uses up to `workers` cores. The best fit is run again on the model
+    `confirm_on` (None to skip this), and `neuron_gap` is its largest difference from the table.
     """
     checks.choice("pooling", pooling, POOLINGS)
     checks.whole_number("starts", starts, 1, MAX_STARTS)

@@ -35,10 +35,14 @@ LABELLED = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ChoiceLog:
-    """`subjects` has each one's episodes, whose numbers count along the labels in `states` and `actions`.
+    """What `read_choices` returns, and `fit_choices` takes.
 
-    `rows` has each choice's session, `episode` and `row` in the table, and whether it was `forced`. `available` says
-    which actions each one offered, if the table does. `n_missed` counts each subject's missed choices.
+    `subjects` is a dict from each subject's name to their episodes. State k of an episode is the one that the table
+    calls `states[k]`, and likewise for `actions`.
+
+    `rows` is a data frame with each choice's session, `episode` and `row` in the table, and whether it was `forced`.
+    `available` says which actions each choice offered, if the table does. `n_missed` counts each subject's missed
+    choices.
     """
 
     batch: Batch  # with a run for each of the `names`

@@ -27,7 +27,7 @@ MOST_LABELLED = 30  # rows or columns of a gridworld that each get a tick and a 
 
 
 def arena(task: Any, ax: Any = None) -> Any:
-    """A water maze's wall and platform, or a gridworld's cells."""
+    """Draw a water maze's wall and platform, or a gridworld's cells. Returns the axes."""
     view = _view(task, 0)
     ax = ax or new_figure(size=SIZE)[1]
     view.outline(ax)
@@ -35,7 +35,7 @@ def arena(task: Any, ax: Any = None) -> Any:
 
 
 def paths(result: xr.Dataset, episodes: Any = -1, ax: Any = None, **look: Any) -> Any:
-    """The paths of one learner of `act(…, record="paths")`, with a dot at each start.
+    """Draw the paths of one learner of `act(…, record="paths")`, with a dot at each start.
 
     `episodes` is one number or several, and the last by default. A task that changes is drawn as it was in the
     latest of them. `look` goes to Matplotlib.
@@ -69,7 +69,7 @@ def paths(result: xr.Dataset, episodes: Any = -1, ax: Any = None, **look: Any) -
 
 
 def policy_map(result: xr.Dataset, task: Any = None, ax: Any = None, **look: Any) -> Any:
-    """One learner's final value of each place, with arrows for its policy.
+    """Draw one learner's final value of each place, with arrows for its policy.
 
     An actor's arrow is its mean move, so it is short where the actor is unsure. Other rules show their best action's
     value, and their mean greedy move. Give the `task` if the result is not from `act`. `look` goes to Matplotlib.

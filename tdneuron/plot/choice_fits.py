@@ -14,7 +14,7 @@ PANELS_IN_A_ROW = 4
 
 
 def choices(result: xr.Dataset) -> Figure:
-    """From `fit_choices`: each parameter's estimates with their intervals, and how well each subject is predicted."""
+    """Draw a result of `fit_choices`: the estimates with their intervals, and how well each subject is predicted."""
     free, table = free_parameters(result), subject_table(result).query("n_choices > 0")
     rows = math.ceil((len(free) + 1) / PANELS_IN_A_ROW)
     columns = math.ceil((len(free) + 1) / rows)

@@ -16,7 +16,7 @@ BEFORE, AFTER = 1.0, 5.0
 
 
 def prediction(predicted: "Prediction") -> Figure:
-    """δ and V over the whole log, and δ around each kind of event, early and late."""
+    """Draw a result of `lab.predict`: δ and V over the whole log, and δ around each kind of event, early and late."""
     signals, experiment = predicted.signals, predicted.experiment
     if signals["td_error"].ndim > 1:
         raise InputError("This figure is for one unit. For a population, use curves(prediction.around(…)).")

@@ -28,9 +28,11 @@ IN_SECONDS = {"gamma": "horizon (s)", "lam": "trace (s)"}
 
 
 def fit(fitted: "Fit | CohortFit | Comparison") -> Figure:
-    """The ladder, the data against the model across learning, and how well each parameter is determined.
+    """Draw a result of `lab.fit`, `lab.fit_cohort` or `lab.compare_theories`.
 
-    For a comparison, it is each theory's gain over no learning, and how far each lies behind the best.
+    For a fit, it shows the held-out R² of the model beside simpler ones, the recording against the model across
+    learning, and how well each parameter is determined. For a comparison, it shows each theory's gain over no
+    learning, and how far each lies behind the best.
     """
     if isinstance(fitted, lab.Comparison):
         return comparison(fitted)

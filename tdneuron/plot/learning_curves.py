@@ -52,7 +52,10 @@ def curves(values: xr.DataArray, x: str | None = None, ax: Any = None, **look: A
 
 
 def sweep(result: xr.Dataset, ax: Any = None) -> Any:
-    """A sweep's score against its first swept parameter or, if it sweeps none, against the episode."""
+    """Draw a sweep's score against its first swept parameter or, if it sweeps none, against the episode.
+
+    The score is `rms_error` for a result of `simulate`, and the return for one of `act`. Returns the axes.
+    """
     from tdneuron.results import score_of
 
     score = score_of(result)

@@ -19,9 +19,10 @@ POINTS = {1: 400, 2: 80}  # along each side of a track, and of an arena
 def value_map(
     result: Any, cells: PlaceCells, path: Tracking | None = None, ax: Any = None, **look: Any
 ) -> Any:
-    """The value that a result, or an array of weights, gives each place: an image of an arena, or a curve.
+    """Draw the value of each place, from a result or an array of weights on the place `cells`.
 
-    With `path`, places that it never came within half a field's width of are blank. `look` goes to Matplotlib.
+    An arena is drawn as an image, and a track as a curve. With `path`, places that the animal never came within half
+    a field's width of are blank. `look` goes to Matplotlib. Returns the axes.
     """
     weights = _weights(result)
     if weights.ndim != 1:
@@ -35,7 +36,7 @@ def value_map(
 def successor_field(
     result: Any, cells: PlaceCells, cell: int, path: Tracking | None = None, ax: Any = None, **look: Any
 ) -> Any:
-    """From each place, the discounted future activity of `cell`, whose own centre is marked.
+    """Draw the discounted future activity of `cell` that is expected from each place. Its own centre is marked.
 
     The rewards that `result` learned from must have been the cells' rates. The rest is as in `value_map`.
     """

@@ -17,7 +17,7 @@ MOST_KINDS, CLOSE_UP = 24, 60.0
 
 
 def session(events: Any = None, recording: Any = None) -> Figure:
-    """A recording above its events, whole and close up. Either may be left out, or be a file to read."""
+    """Draw a recording above its events, whole and close up. Either may be left out, or be a file to read."""
     if events is None and recording is None:
         raise InputError("Give events, a recording, or both.")
     log = None if events is None else lab.read_events(events)

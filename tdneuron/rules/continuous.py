@@ -9,10 +9,15 @@ from tdneuron.stream import duration, in_si
 
 @dataclass(frozen=True, kw_only=True)
 class ContinuousTD(Rule):
-    """δ = r + Σ w_i dx_i/dt − V/tau,  tau_z dz_i/dt = x_i − z_i,  dw_i/dt = rate · δ · z_i.
+    """TD(λ) in continuous time (Doya, 2000), which learns from a `Stream`::
 
-    `tau` is the horizon of the discount and `tau_z` the traces' time constant, in seconds or as Brian2 quantities.
-    `rate` has no unit, and means the same at any sampling. A sequence in place of any of them sweeps it.
+        δ = r + Σ w_i dx_i/dt − V/tau
+        tau_z dz_i/dt = x_i − z_i
+        dw_i/dt = rate δ z_i
+
+    `tau` is the time constant with which future reward is discounted, and `tau_z` that of the traces. Give them in
+    seconds or as Brian2 quantities. `rate` is the learning rate. It has no unit, and means the same at any sampling
+    rate. A sequence in place of any of the three sweeps it.
     """
 
     rate: Swept = parameter(low=0)

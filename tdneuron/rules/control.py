@@ -11,7 +11,7 @@ from tdneuron.rules.trace_rule import TraceRule
 
 @dataclass(frozen=True, kw_only=True)
 class Sarsa(TraceRule):
-    """One-step Sarsa."""
+    """One-step Sarsa, which learns the values of actions with δ = reward + γ Q(next state, next action) − Q."""
 
     lam: float = field(default=0.0, init=False)
     trace: str = field(default="accumulating", init=False)
@@ -20,7 +20,10 @@ class Sarsa(TraceRule):
 
 @dataclass(frozen=True, kw_only=True)
 class QLearning(Sarsa):
-    """One-step Q-learning. It picks its next action after the update."""
+    """One-step Q-learning, whose δ uses the value of the next state's best action.
+
+    In `act`, it chooses its next action after each update.
+    """
 
     error = "reward + gamma*V_best - V_last"
     acts_after_update = True
@@ -28,7 +31,11 @@ class QLearning(Sarsa):
 
 @dataclass(frozen=True, kw_only=True)
 class SarsaLambda(TraceRule):
-    """Sarsa(λ). With replacing traces, `clear_other_actions` also clears the state's other pairs."""
+    """Sarsa(λ), which learns the values of actions with an eligibility trace for each state and action.
+
+    `trace` is as for `TDLambda`. With replacing traces, `clear_other_actions` also sets to 0 the traces of the
+    actions that were not taken in the state.
+    """
 
     clear_other_actions: bool = False
     control = True
@@ -56,17 +63,17 @@ class WatkinsQLambda(TraceRule):
 
 @dataclass(frozen=True, kw_only=True)
 class TrueOnlineSarsa(TrueOnlineTD):
-    """True online Sarsa(λ)."""
+    """True online Sarsa(λ): the updates of `TrueOnlineTD`, on the values of actions."""
 
     control = True
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExpectedSarsaLambda(TraceRule):
-    """Expected Sarsa(λ): δ looks to the next state's mean value under the `target` policy.
+    """Expected Sarsa(λ), whose δ uses the next state's mean action value under the `target` policy.
 
-    That is `EpsilonGreedy(…)` or `Softmax(…)` on the learner's own values, the action for each state, or a
-    (state, action) array of chances. In `act`, None stands for the policy that acts.
+    `target` is `EpsilonGreedy(…)` or `Softmax(…)` on the learner's own values, the action for each state, or a
+    (state, action) array of probabilities. In `act`, None stands for the policy that chooses the actions.
     """
 
     target: Any = None
@@ -77,21 +84,31 @@ class ExpectedSarsaLambda(TraceRule):
 
 @dataclass(frozen=True, kw_only=True)
 class TreeBackup(ExpectedSarsaLambda):
-    """Tree-backup(λ) (Precup, Sutton and Singh, 2000), which needs no knowledge of the behaviour policy."""
+    """Tree-backup(λ) (Precup, Sutton and Singh, 2000), which needs no knowledge of the behaviour policy.
+
+    It is `ExpectedSarsaLambda` with the traces also scaled by the target policy's probability of each action taken.
+    """
 
     keep = "target_chance"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Retrace(ExpectedSarsaLambda):
-    """Retrace(λ) (Munos and others, 2016), which cuts traces only as far as the two policies differ."""
+    """Retrace(λ) (Munos and others, 2016), which cuts traces only as far as the two policies differ.
+
+    It is `ExpectedSarsaLambda` with the traces also scaled by the ratio of the target policy's probability of each
+    action taken to the behaviour policy's, up to 1. Logged episodes need their `behaviour_chances`.
+    """
 
     keep = "clip(target_chance/behaviour_chance, 0, 1)"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ActorCritic(TraceRule):
-    """One δ teaches a critic the values of states, and an actor its preferences θ for actions:
+    """An actor and a critic that learn from one δ.
+
+    The critic learns the values of states, with weights w and traces z. The actor learns preferences θ for actions,
+    with traces y and the step size `actor_alpha`::
 
         z ← γλ z + x                              w ← w + alpha δ z
         y_a ← γλ y_a + (1[a taken] - π_a) x       θ_a ← θ_a + actor_alpha δ y_a

@@ -14,7 +14,10 @@ TOWARD_RETURN = "w ← w + alpha * (G - V[t]) * x[t]"
 
 @dataclass(frozen=True, kw_only=True)
 class MonteCarlo(Rule):
-    """Constant-α Monte Carlo, on `"every"` visit or the `"first"`, applied at the end of each episode."""
+    """Constant-α Monte Carlo: when an episode ends, each state's value moves toward the return that followed it.
+
+    `visits` is `"every"` to learn from every visit to a state, or `"first"` for only the first in each episode.
+    """
 
     visits: str = "every"
 
@@ -28,7 +31,10 @@ class MonteCarlo(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class NStepTD(Rule):
-    """n-step TD."""
+    """n-step TD: each value moves toward the next `n` rewards plus the value of the state then reached.
+
+    `update` is `"step"` to change the weights at each step, or `"episode"` to wait until the episode ends.
+    """
 
     n: int | Sequence[int] = parameter(low=1, high=2**31, whole=True)
     update: str = "step"
@@ -39,7 +45,10 @@ class NStepTD(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class CompoundBackup(Rule):
-    """A weighted mean of n-step returns: `weights[k]` is the weight on the (k + 1)-step return."""
+    """Each value moves toward a weighted mean of n-step returns.
+
+    `weights[k]` is the weight on the (k + 1)-step return, and they must sum to 1. `update` is as for `NStepTD`.
+    """
 
     weights: Sequence[float]
     update: str = "step"
@@ -57,7 +66,11 @@ class CompoundBackup(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class LambdaReturn(Rule):
-    """The λ-return. Online, each target uses the values as updated so far."""
+    """The forward view of TD(λ): each value moves toward the λ-return, a mean of all the n-step returns.
+
+    With `update="step"`, each return uses the values as updated so far. With `update="episode"`, the changes wait
+    until the episode ends, and the weights are those of `TDLambda(update="episode")`.
+    """
 
     lam: Swept | VariableLambda
     update: str = "step"
@@ -68,7 +81,10 @@ class LambdaReturn(Rule):
 
 @dataclass(frozen=True, kw_only=True)
 class InterimLambdaReturn(Rule):
-    """At each step, redo the episode's updates with λ-returns cut at the present step."""
+    """At each step, redo the episode's updates with λ-returns that look no further than the present step.
+
+    `TrueOnlineTD` gives the same weights with far less work.
+    """
 
     lam: Swept | VariableLambda
 

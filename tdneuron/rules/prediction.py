@@ -10,14 +10,22 @@ from tdneuron.rules.trace_rule import TraceRule
 
 @dataclass(frozen=True, kw_only=True)
 class TDLambda(TraceRule):
-    """TD(λ). `update="step"` is online, and `update="episode"` offline."""
+    """TD(λ), which learns the value of each state from the TD error δ = reward + γ V(next state) − V(state).
+
+    `alpha` is the step size, `gamma` the discount, and `lam` is λ: each eligibility trace decays by γλ at every
+    step. A sequence in place of any of them sweeps it. `lam` may also be a `LambdaByState` or a `LambdaByTime`.
+
+    `trace` says what a visit does to a state's trace: `"accumulating"` adds 1, `"replacing"` sets it to 1, and
+    `"dutch"` scales it by 1 − α and adds 1. `update` is `"step"` to change the weights at each step (online), or
+    `"episode"` to wait until the episode ends (offline).
+    """
 
     update: str = "step"
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrueOnlineTD(TraceRule):
-    """True online TD(λ), which equals the interim λ-return at every step."""
+    """True online TD(λ), whose weights equal those of `InterimLambdaReturn` after every step."""
 
     trace: str = field(default="dutch", init=False)
 
@@ -28,7 +36,11 @@ class TrueOnlineTD(TraceRule):
 
 @dataclass(frozen=True, kw_only=True)
 class AsymmetricTD(TDLambda):
-    """TD(λ) whose δ is clipped to `error_range`, and learned at `negative_rate * alpha` when negative."""
+    """TD(λ) that treats good and bad surprises differently.
+
+    δ is clipped to `error_range`, which is (lowest, highest). A negative δ is learned with the step size
+    `negative_rate * alpha`.
+    """
 
     negative_rate: Swept = parameter(1.0, low=0)
     error_range: tuple[float, float] = (-math.inf, math.inf)
@@ -55,7 +67,10 @@ class AsymmetricTD(TDLambda):
 
 @dataclass(frozen=True, kw_only=True)
 class AverageRewardTD(TraceRule):
-    """Average-reward TD(λ), for continuing tasks. `mean_reward` follows δ at the rate `beta`."""
+    """Average-reward TD(λ), for tasks that never end.
+
+    δ subtracts `mean_reward`, a running estimate that changes by `beta` times δ at each step.
+    """
 
     gamma: Swept = 1.0
     beta: Swept = parameter(0.01, low=0)
@@ -76,9 +91,10 @@ class EmphaticTD(TraceRule):
 
 @dataclass(frozen=True, kw_only=True)
 class PearceHall(TraceRule):
-    """TD(λ) at a rate scaled by one `associability`, which starts at 1 and follows |δ| at the rate `eta`.
+    """TD(λ) whose step size is scaled by an `associability`, which tracks how surprising recent steps were.
 
-    Associability is in units of reward, so keep `alpha` times the largest |δ| below 1.
+    There is one associability for all states. It starts at 1, and moves toward `abs(δ)` at the rate `eta`. It is in
+    units of reward, so keep `alpha` times the largest `abs(δ)` below 1.
     """
 
     lam: Swept | VariableLambda = 0.0

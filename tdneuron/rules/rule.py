@@ -26,7 +26,11 @@ UPDATES = ("step", "episode")
 def parameter(
     default: Any = MISSING, low: float = -math.inf, high: float = math.inf, *, whole: bool = False
 ) -> Any:
-    """A numeric field of a rule or a theory, whose values must lie from `low` to `high`."""
+    """Declare a numeric field of your own rule or theory, as in `eta: float = parameter(0.1, low=0, high=1)`.
+
+    A value outside `low` to `high` is refused, and a fit searches between them. With `whole`, it must be a whole
+    number.
+    """
     check = partial(checks.whole_number if whole else checks.number, low=low, high=high)
     return field(default=default, metadata={"check": check, "limits": (low, high, whole)})
 
@@ -50,16 +54,23 @@ class VariableLambda:
 
 
 class LambdaByState(VariableLambda):
-    """`values[s]` is λ in state s."""
+    """A λ that depends on the state, to pass as a rule's `lam`. `values[s]` is λ in state s."""
 
 
 class LambdaByTime(VariableLambda):
-    """`values[t]` is λ at step t of each episode, counted from 0. The last value holds from there on."""
+    """A λ that changes within each episode, to pass as a rule's `lam`.
+
+    `values[t]` is λ at step t, counted from 0. The last value holds from there on.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rule(Printable):
-    """A step size `alpha` and a discount `gamma`. To write a rule of your own, extend `TraceRule`."""
+    """The base class of all learning rules, with a step size `alpha` and a discount `gamma`.
+
+    A sequence in place of a number, in any numeric field, sweeps that field. To write a rule of your own, extend
+    `TraceRule`.
+    """
 
     alpha: Swept
     gamma: Swept

@@ -22,22 +22,27 @@ TRACES = ("accumulating", "replacing", "dutch", "clearing")
 
 @dataclass(frozen=True, kw_only=True)
 class TraceRule(Rule):
-    """A rule that broadcasts an error to eligibility traces. At each transition, with x the features just left:
+    """The base class for a rule of your own, which then runs on both the table and the neuron.
+
+    At each transition, with x the features of the state just left, z the eligibility traces and w the weights::
 
         δ = error
         z ← keep γ λ z + rise x
         w ← w + rate δ z + correction (z - x)
         after
 
-    A subclass replaces any of these, which are text in Brian2's syntax. As they stand, they are TD(λ).
+    `error`, `keep`, `rise`, `rate`, `correction` and `after` are class attributes that hold text in Brian2's syntax.
+    As they stand, they give TD(λ). A subclass replaces any of them.
 
-    They may use the rule's numeric fields and attributes, its `state`, `reward`, `V_last`, `V_next` (0 in a
-    terminal state) and `first` (1 in an episode's first transition). All but `error` may use `delta`. Only the
-    statements in `after` change the state, which lasts across episodes and can be recorded. They may use an
-    episode's `plasticity`, so that a probe teaches the state nothing.
+    They may use the rule's numeric fields and attributes, `reward`, `V_last`, `V_next` (0 in a terminal state) and
+    `first` (1 in an episode's first transition). All but `error` may use `delta`.
 
-    With `control = True` the values are those of the actions taken, and expressions may also use the next
-    state's `V_best` and `V_expected`. Of the action just taken, they may use `greedy`, `target_chance` and
+    They may also use the rule's own variables, which `state` lists as a dict of their first values. These last
+    across episodes, and can be recorded. Only the statements in `after` change them. Those statements may use an
+    episode's `plasticity`, so that a probe trial leaves the variables as they are.
+
+    With `control = True` the values are those of the actions taken, and expressions may also use the next state's
+    `V_best` and `V_expected`. Of the action just taken, they may use `greedy`, `target_chance` and
     `behaviour_chance`, each as it was when the action was chosen. The target policy is the field `target`.
     """
 

@@ -49,18 +49,25 @@ def act(
     progress: bool = False,
     is_sweep: bool = False,
 ) -> xr.Dataset:
-    """Let `model` choose its own actions by `policy`, and learn from them by a control `rule`.
+    """Let `model` choose its own actions for `n_episodes` episodes, and learn from them by a control `rule`.
 
-    `environment` is a task from `tdneuron.tasks`, or a Gymnasium environment, its id, or a function that makes
-    one. Continuous observations need `features`. `policy` is `EpsilonGreedy(0.1)` by default, and an actor has its
-    own. An episode is truncated after `max_steps`: by default 10,000, or a water maze's own limit.
+    `environment` is a task from `tdneuron.tasks`, or a Gymnasium environment, its id, or a function that makes one.
+    Continuous observations need `features`, such as `tasks.TileCoding()`. `policy` chooses the actions. It is
+    `EpsilonGreedy(0.1)` by default, and an actor has its own. An episode is cut short after `max_steps`: by default
+    10,000, or a water maze's own limit. Without a `seed`, a fresh one is drawn and kept in the result.
 
-    The result has the final `weights`, and each episode's `steps`, `returns` and `terminated`. `runs` adds
-    the dimension `run`, and each sequence in the rule or the policy adds a dimension of its name.
+    The result is an xarray Dataset with the final `weights`, and each episode's `steps`, `returns` and `terminated`.
+    `runs` asks for that many independent learners, along the dimension `run`. Each sequence in the rule or the
+    policy adds a dimension of its name.
 
-    `record` names what else to keep: "episodes" for `played`, "paths" for `paths`, each transition's "td_error",
-    "value" and "action_values", a bandit's "reward_chances", the rule's state after each episode, and a neuron's
-    signals against time, such as "delta", "dopamine" and "spikes". The other arguments are those of `simulate`.
+    `record` names what else to keep:
+
+    - `"episodes"` for `played`, and `"paths"` for `paths`
+    - `"td_error"`, `"value"` and `"action_values"`, at each transition
+    - a bandit's `"reward_chances"`, and any variable in the rule's `state`, for each episode
+    - a neuron's signals against time, such as `"delta"`, `"dopamine"` and `"spikes"`
+
+    The other arguments are those of `simulate`.
     """
     rule = control_rule("act", rule)
     check_model(model, rule)

@@ -69,7 +69,10 @@ def _padded(end_to_end: Floats, lengths: Floats) -> Floats:
 
 
 def played(result: xr.Dataset) -> list[Episode]:
-    """The episodes of one learner of `act(…, record="episodes")`. Select it first, as in `result.sel(run=0)`."""
+    """The episodes that one learner played, from a result of `act(…, record="episodes")`.
+
+    If the result has several learners, select one first, as in `result.sel(run=0)`.
+    """
     spans = list(_spans(result, "episodes", "log_action", "played"))
     n_states, n_actions = (
         result.attrs.get(f"n_{name}s") or result.sizes[name] for name in ("feature", "action")

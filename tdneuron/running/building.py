@@ -25,9 +25,10 @@ def build(
     *,
     name: str = "td",
 ) -> Built_co:
-    """Make the model's circuit on the active Brian2 device, and leave it to you to run. It learns as `simulate` does.
+    """Make a neuron's Brian2 objects, for you to run in a network of your own.
 
-    Its objects' names start with `name`, so give each neuron in one network its own.
+    They are made on the active Brian2 device, and learn from `episodes` as they would in `simulate`. Their names
+    start with `name`, so give each neuron in one network its own.
     """
     if not isinstance(model, Buildable):
         raise InputError(

@@ -30,29 +30,32 @@ def simulate(
     progress: bool = False,
     is_sweep: bool = False,
 ) -> xr.Dataset:
-    """Let `model` learn from `episodes` by `rule`.
+    """Let `model` learn from `episodes` by `rule`, and return the result as an xarray Dataset.
 
-    The result's `weights` are the final weights over `feature`, then `action` in control. A list of episode
-    lists adds the dimension `run`, and each sequence in the rule adds a dimension of its name. Rewards with
-    columns add the dimension `cumulant`, last.
+    The result's `weights` are the final weights, over `feature` and, for a control rule, `action`. A list of episode
+    lists adds the dimension `run`, and each sequence in the rule adds a dimension of its name. Rewards with columns
+    add the dimension `cumulant`, last.
 
     `initial_weights` is one number, or an array shaped like one learner's `weights`. The default is 0.
-    `record` names what else to keep: "td_error", "value" and "step_weights" for each transition, "episode_weights"
-    after each episode, and a neuron's "x", "z", "delta", "V" and "w" against time in seconds. It may also name
-    a control rule's "action_values" as each choice was made, the rule's state, any variable of a neuron's own
-    equations, and a spiking neuron's "spikes".
 
-    `true_values` adds `rms_error` after each episode. It is shaped like one learner's weights, or is a
-    function of γ that gives them, such as a task's `true_values`. The score leaves out a task's walls and
-    terminal states, and any true value that is NaN.
+    `record` names what else to keep:
+
+    - `"td_error"`, `"value"` and `"step_weights"` at each transition, and `"episode_weights"` after each episode
+    - a control rule's `"action_values"` as each choice was made, and any variable in the rule's `state`
+    - a neuron's `"x"`, `"z"`, `"delta"`, `"V"` and `"w"` against time in seconds
+    - any variable of a neuron's own equations, and a spiking neuron's `"spikes"`
+
+    `true_values` adds `rms_error`, the root-mean-square distance from them after each episode. It is shaped like one
+    learner's weights, or is a function of γ that gives them, such as a task's `true_values`. The error leaves out a
+    task's walls and terminal states, and any true value that is NaN.
 
     With `ContinuousTD`, streams take the place of episodes, and `record` names signals to keep at each sample.
 
-    A large sweep runs in chunks, on `workers` local cores (all, by default) or on a Dask `client`. With a
-    `checkpoint` folder, the same call resumes where it was stopped.
+    A large sweep runs in chunks, on `workers` local cores (all, by default) or on a Dask `client`. `progress` shows
+    a bar. With a `checkpoint` folder, the same call resumes where it was stopped.
 
-    A single learner that diverges raises `DivergenceError`. In a sweep, or with `is_sweep`, it is marked in
-    `diverged`.
+    A single learner that diverges raises `DivergenceError`. In a sweep, or with `is_sweep`, it is marked in the
+    result's `diverged` instead.
     """
     executor = Executor(workers, client, checkpoint, progress)
     if streaming.is_in_real_time(rule, episodes):

@@ -18,7 +18,10 @@ from tdneuron.tasks.gym import GymTask
 
 @dataclass(frozen=True, kw_only=True)
 class Tabular(ActingModel):
-    """The textbook's algorithms, on a table of states or on linear features."""
+    """The model that runs a rule as the textbook does, step by step, on a table of states or on linear features.
+
+    It runs every rule, and is the reference that the neurons are checked against.
+    """
 
     records = (*Model.records, "action_values")
 

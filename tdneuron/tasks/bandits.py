@@ -23,7 +23,10 @@ class ArmedTask(FiniteTask):
     chances: Any
 
     def reward_chances(self, n_episodes: int, seed: int, runs: int | None = None) -> Floats:
-        """What `act` and `sample` meet with this seed, shaped (episode, arm) or (run, episode, arm)."""
+        """Each arm's probability of reward in each episode, as `act` and `sample` meet it with this seed.
+
+        It is shaped (episode, arm) or, given `runs`, (run, episode, arm).
+        """
         n_episodes = checks.whole_number("n_episodes", n_episodes, low=1)
         return chances_met([(self, slice(0, n_episodes))], seed, runs)
 
@@ -83,9 +86,10 @@ def chances_met(spans: list[tuple[ArmedTask, slice]], seed: int, runs: int | Non
 
 @dataclass(frozen=True, eq=False)
 class Bandit(Printable, ArmedTask):
-    """One state, and an action for each arm. An episode is one pull.
+    """A multi-armed bandit: one state, and an action for each arm. An episode is one pull, which pays 1 or 0.
 
-    `chances` of reward are one for each arm, an (episode, arm) array, `Drifting(…)` or `Reversing(…)`.
+    `chances` are the probabilities of reward: one for each arm, an (episode, arm) array, `Drifting(…)` or
+    `Reversing(…)`.
     """
 
     chances: Any

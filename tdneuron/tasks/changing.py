@@ -24,10 +24,12 @@ OF_FINITE_TASKS = ("shape", "n_states", "n_actions", "max_steps")  # only a grid
 
 @dataclass(frozen=True)
 class Changing(Printable, Task):
-    """`task` at first, and then each of `changes`, a dict from the episode at which a task takes over, counted from 0.
+    """A task that becomes another midway, as in `Changing(maze, {40: moved})`.
 
-    A finite task may become any other with as many states and actions. A water maze may change its platform and its
-    rewards. Chances that drift, reverse or are listed still count episodes from the start of the run.
+    It is `task` at first. `changes` is a dict from an episode's number, counted from 0, to the task that takes over
+    then. A finite task may become any other with as many states and actions. A water maze may change its platform
+    and its rewards. Reward probabilities that drift, reverse or are listed still count episodes from the start of
+    the run.
     """
 
     task: Any
@@ -84,13 +86,13 @@ class Changing(Printable, Task):
     sample = sample_of
 
     def place_cells(self, positions: Any) -> Floats:
-        """As a water maze's."""
+        """The water maze's place cells' rates at these positions. See `WaterMaze.place_cells`."""
         if not isinstance(self.task, WaterMaze):
             raise InputError(f"{type(self.task).__name__} has states, and no place cells.")
         return self.task.place_cells(positions)
 
     def reward_chances(self, n_episodes: int, seed: int, runs: int | None = None) -> Floats:
-        """As a bandit's."""
+        """Each arm's probability of reward in each episode. See `Bandit.reward_chances`."""
         spans = self._spans(checks.whole_number("n_episodes", n_episodes, low=1))
         if others := [task for task, _ in spans if not isinstance(task, ArmedTask)]:
             raise InputError(f"{type(others[0]).__name__} has no arms, so it has no chances of reward.")

@@ -107,10 +107,13 @@ class Features(Printable, ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class TileCoding(Features):
-    """`tilings` overlapping grids, with one feature at 1 in each. Divide α by `tilings`.
+    """Tile coding, which turns continuous observations into binary features.
 
-    `tiles` of them span each dimension, and each grid has one more to cover its shift. Grid k is shifted by
-    k (1, 3, 5, …)/tilings of a tile, so that generalisation does not run along the diagonal.
+    There are `tilings` overlapping grids, and an observation turns on one feature in each, so divide α by `tilings`.
+    `tiles` tiles span each dimension from `low` to `high`, which in `act` default to the environment's own bounds.
+
+    Each grid has one more tile, to cover its shift. Grid k is shifted by k (1, 3, 5, …)/tilings of a tile, so that
+    generalisation does not run along the diagonal.
     """
 
     tilings: int = 8
@@ -130,9 +133,11 @@ class TileCoding(Features):
 
 @dataclass(frozen=True, kw_only=True)
 class RadialBasis(Features):
-    """Gaussian bumps of height 1 on a grid, with `centres` of them from low to high in each dimension.
+    """Radial basis functions, which turn continuous observations into Gaussian features of height 1.
 
-    `width` is their standard deviation, in units of the distance between neighbours.
+    Their centres lie on a grid, with `centres` of them from `low` to `high` in each dimension. In `act`, those
+    bounds default to the environment's own. `width` is their standard deviation, in units of the distance between
+    neighbours.
     """
 
     centres: Any = 8

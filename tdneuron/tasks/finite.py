@@ -28,7 +28,11 @@ def sample_of(
     policy: Any = None,
     max_steps: int = MAX_STEPS,
 ) -> Any:
-    """A list of episodes or, given `runs`, that many independent lists. Each is truncated at `max_steps`."""
+    """A list of episodes played under `policy` or, given `runs`, that many independent lists.
+
+    `policy` is the action for each state, or a (state, action) array of probabilities. By default, all actions are
+    equally likely. An episode is cut short after `max_steps`.
+    """
     n_episodes = checks.whole_number("n_episodes", n_episodes, low=1)
     n_runs = 1 if runs is None else checks.whole_number("runs", runs, low=1)
     max_steps = checks.whole_number("max_steps", max_steps, low=1)
@@ -106,7 +110,7 @@ class FiniteTask(Task):
     sample = sample_of
 
     def true_values(self, gamma: float = 1.0, policy: Any = None) -> Floats:
-        """The value of each state under `policy`."""
+        """The exact value of each state under `policy`, which is as for `sample`."""
         return with_vacant(self._bellman(gamma).values(_chances(self, policy)), self.vacant)
 
     def true_action_values(self, gamma: float = 1.0, policy: Any = None) -> Floats:

@@ -13,11 +13,13 @@ from tdneuron.tasks.outcomes import END, tabulate
 
 
 class FiniteMDP(FiniteTask):
-    """`transitions[s, a, s2]` is the chance that action a leads from state s to s2.
+    """A finite Markov decision process, from arrays.
 
-    `rewards` is shaped the same, or (state, action). Without the action axis in both, there is one action.
-    `start` is a state, or the chance of starting in each. Entering a state listed in `terminal` ends the
-    episode; such states are worth 0, and their own rows are not used.
+    `transitions[s, a, s2]` is the probability that action a leads from state s to s2. `rewards` is shaped the same,
+    or (state, action). Without the action axis in both, there is one action.
+
+    `start` is a state, or the probability of starting in each. Entering a state listed in `terminal` ends the
+    episode. Such states are worth 0, and their own rows are not used.
     """
 
     def __init__(self, transitions: Any, rewards: Any, start: Any = 0, terminal: Any = ()) -> None:

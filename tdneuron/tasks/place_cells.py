@@ -16,10 +16,11 @@ from tdneuron.tasks.features import BUMPS, Encoder, Features, as_rows, encode
 
 @dataclass(frozen=True)
 class PlaceCells(Features):
-    """`n` Gaussian fields of height 1 and standard deviation `width`, on a grid from `low` to `high`.
+    """`n` place cells on a grid from `low` to `high`, with Gaussian fields of height 1.
 
-    In an arena `n` is a square, or a pair that counts the cells along x and along y. `low` and `high` default to
-    the extent of the path. On a `circular` track they must be given, and are the same place.
+    `width` is the fields' standard deviation, in the unit of position. In an arena, `n` is a square number, or a
+    pair that counts the cells along x and along y. `low` and `high` default to the extent of the path. On a
+    `circular` track they must be given, and are the same place.
     """
 
     n: Any
@@ -37,7 +38,7 @@ class PlaceCells(Features):
             raise InputError("A circular track needs one low and one high, as in low=0, high=360.")
 
     def rates(self, positions: Any) -> Floats:
-        """A dense (sample, cell) array, from positions shaped (sample, dimension)."""
+        """The cells' rates as a (sample, cell) array, from positions shaped (sample, dimension)."""
         encoder = self.encoder()
         rows = as_rows("positions", positions, len(encoder.low))
         shape = (len(rows), encoder.n_features)
@@ -48,7 +49,7 @@ class PlaceCells(Features):
 
     @property
     def centres(self) -> Floats:
-        """Shaped (cell, dimension). The last dimension changes fastest."""
+        """The fields' centres, shaped (cell, dimension). The last dimension changes fastest."""
         axes = [
             np.linspace(low, high, count, endpoint=not self.circular)
             for low, high, count in zip(*self._grid(), strict=True)

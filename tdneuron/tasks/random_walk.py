@@ -17,10 +17,11 @@ MAX_TRANSITIONS = 1_000_000_000  # expected, in one call of `sample`
 
 @dataclass(frozen=True)
 class RandomWalk:
-    """A row of states. Each step goes left or right by 1 to `stride` states, until it leaves the row.
+    """Sutton and Barto's random walk along a row of `n_states` states.
 
-    It starts in the middle. Leaving on the right pays `right_reward`, and on the left `left_reward`, which
-    follows the textbook unless you give it: 0 for the 5-state walk, and -1 for any other.
+    An episode starts in the middle. Each step goes left or right by 1 to `stride` states, until it leaves the row.
+    Leaving on the right pays `right_reward`, and on the left `left_reward`, which follows the textbook unless you
+    give it: 0 for the 5-state walk, and -1 for any other.
     """
 
     n_states: int = 19
@@ -73,7 +74,7 @@ class RandomWalk:
         return Episode(states=states, rewards=rewards, n_states=self.n_states)
 
     def true_values(self, gamma: float = 1.0) -> Floats:
-        """The solution of the Bellman equations, (I - γP) v = r."""
+        """The exact value of each state, from the Bellman equations (I - γP) v = r."""
         checks.number("gamma", gamma, 0, 1)
         chance = 1 / (2 * self.stride)
         checks.fits_in_memory("Solving this walk", 50 * self.stride * self.n_states, "Use a shorter stride.")

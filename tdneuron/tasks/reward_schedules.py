@@ -50,7 +50,11 @@ class Listed(RewardSchedule):
 
 @dataclass(frozen=True)
 class Reversing(RewardSchedule):
-    """The arms take these `chances` in the opposite order after `every` episodes, then change back, and so on."""
+    """Reward probabilities that reverse, for a `Bandit` or `TwoStep`.
+
+    The arms start with these `chances`, take them in the opposite order after `every` episodes, then change back,
+    and so on.
+    """
 
     chances: Any
     every: int
@@ -73,9 +77,11 @@ class Reversing(RewardSchedule):
 
 @dataclass(frozen=True)
 class Drifting(RewardSchedule):
-    """After each episode, each chance takes a Gaussian step of standard deviation `sd`, reflected at `low` and `high`.
+    """Reward probabilities that follow a random walk, for a `Bandit` or `TwoStep`.
 
-    `arms` lists the first chances. Or it counts the arms, which then start anywhere between the bounds.
+    After each episode, each takes a Gaussian step of standard deviation `sd`, reflected at `low` and `high`. `arms`
+    lists the first probabilities. Or it counts the arms, which then start anywhere between the bounds.
+
     Each run has a walk of its own, which depends only on the seed. The defaults are those of Daw and others (2011).
     """
 

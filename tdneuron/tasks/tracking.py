@@ -21,7 +21,11 @@ def _by_sample(sample: Any, problem: str) -> InputError:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tracking:
-    """A `position` at each `time`, in seconds. Positions are (sample, dimension), and NaN marks lost tracking."""
+    """An animal's path: a `position` at each `time`, in seconds.
+
+    Positions are shaped (sample,) on a track, or (sample, 2) in an arena. NaN marks lost tracking. `unit` is the
+    unit of position, for a plot's axes. `read_tracking` makes one from a file.
+    """
 
     time: Any
     position: Any
@@ -57,6 +61,7 @@ class Tracking:
 
     @property
     def lost(self) -> NDArray[np.bool_]:
+        """Whether each sample's position is missing."""
         return np.isnan(self.position).any(axis=1)
 
     def cover(self, cells: PlaceCells) -> PlaceCells:

@@ -27,7 +27,10 @@ CHANCE = (
 
 @dataclass(frozen=True)
 class TransitionLog:
-    """`episodes`, whose states and actions count along the labels in `states` and `actions`."""
+    """What `read_transitions` returns: a list of `episodes`, and the labels of their `states` and `actions`.
+
+    State k of an episode is the one that the log calls `states[k]`, and likewise for actions.
+    """
 
     episodes: list[Episode]
     states: list[str]

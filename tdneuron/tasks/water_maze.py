@@ -64,7 +64,7 @@ class WaterMaze(Printable, Task):
 
     @cached_property
     def centres(self) -> Floats:
-        """Of the place cells, shaped (cell, axis)."""
+        """The place cells' centres, shaped (cell, axis)."""
         if not isinstance(self.cells, int):
             return np.array(self.cells)
         corner = np.full(2, self.radius)
@@ -78,7 +78,7 @@ class WaterMaze(Printable, Task):
 
     @property
     def start_places(self) -> Floats:
-        """Shaped (start, axis)."""
+        """The (x, y) places at which an episode may start, shaped (start, axis)."""
         is_count = isinstance(self.starts, int)
         return self.radius * _directions(self.starts) if is_count else np.array(self.starts)
 

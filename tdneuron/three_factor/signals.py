@@ -43,11 +43,11 @@ def describe(dimensions: Any) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class STDP:
-    """Eligibility from pairs of spikes.
+    """Spike-timing-dependent eligibility, for `ThreeFactorSynapses`: each pair of spikes changes the trace.
 
-    A presynaptic spike that arrives Δ before a postsynaptic one adds `potentiation * exp(-Δ/tau_pre)`, and
-    one that arrives Δ after subtracts `depression * exp(-Δ/tau_post)`. A tie counts as before. All pairs
-    count, or with `nearest` only the latest spike on the other side.
+    A presynaptic spike that arrives Δ before a postsynaptic one adds `potentiation * exp(-Δ/tau_pre)`, and one that
+    arrives Δ after subtracts `depression * exp(-Δ/tau_post)`. A tie counts as before. All pairs count, or with
+    `nearest` only the latest spike on the other side. Both time constants are 20 ms by default.
     """
 
     potentiation: float = 1.0
@@ -65,9 +65,10 @@ class STDP:
 
 @dataclass(frozen=True)
 class DopaminePool:
-    """Cells whose spikes are the modulator: their mean rate, filtered over `tau`, less `baseline`.
+    """A group of spiking `cells` as the modulator of `ThreeFactorSynapses`.
 
-    The filter starts at the baseline, so the modulator starts at 0 Hz.
+    The modulator is their mean firing rate, filtered with the time constant `tau` (200 ms by default), less
+    `baseline`. The filter starts at the baseline, so the modulator starts at 0 Hz.
     """
 
     cells: Any

@@ -34,7 +34,7 @@ class _Translated(str):
 
 
 class ThreeFactorSynapses(internals.ExtensibleSynapses):
-    """Brian2 `Synapses` with a weight `w` and an eligibility trace `z`:
+    """Brian2 `Synapses` with a weight `w` and an eligibility trace `z`::
 
         dz/dt = -z/tau_z
         dw/dt = learning_rate*modulator*z
