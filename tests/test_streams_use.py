@@ -167,3 +167,9 @@ REFUSED = {
 def test_what_cannot_be_used_is_refused_by_name(message):
     with pytest.raises(td.InputError, match=message):
         REFUSED[message]()
+
+
+def test_labelled_initial_weights_are_read_by_their_dimensions():
+    start = xr.DataArray(np.arange(9.0).reshape(3, 3), dims=("feature", "cumulant"))
+    still = td.ContinuousTD(rate=0, tau=2, tau_z=0.5)
+    np.testing.assert_array_equal(td.simulate(still, stream(reward_rate=X), TABLE, start.T).weights, start)

@@ -171,3 +171,8 @@ def test_a_reward_for_each_row_outlasts_lost_tracking(paid):
     np.testing.assert_allclose(bridged.features[250], bridged.features[[247, 253]].mean(axis=0))
     with pytest.raises(td.InputError, match="reward_rate is not 0 here"):
         path.stream(cells, reward_rate=np.roll(rate, 250 - paid), split=True)
+
+
+def test_an_infinite_position_is_named_by_its_sample_and_axis():
+    with pytest.raises(td.InputError, match=r"position\[2, 1\] is infinite"):
+        td.tasks.Tracking([0, 1, 2], [[0, 0], [1, 1], [2, np.inf]])

@@ -1,6 +1,7 @@
 """A trace rule as checked text. This is all that a model needs to know of the rule's class."""
 
 import ast
+import re
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -108,7 +109,8 @@ class Formulas:
         if self.has_actor:
             lines.append(f"y_a ← {decay} * y_a + (1[a taken] - π_a) * {rise}")
             lines.append("θ_a ← θ_a + actor_alpha * delta * y_a")
-        return lines + [f"{name} ← {text}" for name, text in self.after]
+        lines += [f"{name} ← {text}" for name, text in self.after]
+        return [re.sub(r"\b(not \w+) != 0\.0\b", r"\1", line) for line in lines]  # as it was before parsing
 
     @cache  # noqa: B019 (a process has few distinct formulas)
     def under_interventions(self, intervened: bool) -> "Formulas":
