@@ -438,3 +438,9 @@ def test_values_that_blow_up_are_named():
     episodes = [td.Episode(features=[[1e3]], actions=[k % 2], rewards=[1]) for k in range(400)]
     with pytest.raises(td.DivergenceError, match="blow up for subject 0"):
         td.fit_choices(RULE, episodes, bounds={"alpha": (0.1, 1)}, confirm_on=None)
+
+
+def test_stickiness_does_not_carry_from_one_subject_to_the_next():
+    subjects = {"a": pulls([0, 0], [0, 0]), "b": pulls([0, 1], [0, 0])}
+    found = score(td.Sarsa(alpha=0.5, gamma=1), subjects, fixed={"stickiness": 2})
+    np.testing.assert_allclose(found.chance, special.expit([[0, 2], [0, -2]]))

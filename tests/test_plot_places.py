@@ -100,3 +100,12 @@ def test_streams_that_overlap_in_time_are_drawn_one_at_a_time():
     with pytest.raises(InputError, match="overlap"):
         td.plot.signals(result)
     assert td.plot.signals(result.isel(time=result.stream == 1))[1].lines[0].get_xdata().tolist() == [0, 1]
+
+
+def test_a_curve_is_the_mean_over_runs_within_one_standard_error():
+    values = xr.DataArray([[1.0, 0], [2, 0], [6, 3]], {"episode": [0, 1]}, ("run", "episode"))
+    ax = td.plot.curves(values)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), [3, 1])
+    x, y = ax.collections[0].get_paths()[0].vertices.T
+    for episode, mean, error in ((0, 3, np.sqrt(7 / 3)), (1, 1, 1)):
+        assert (y[x == episode].min(), y[x == episode].max()) == pytest.approx((mean - error, mean + error))

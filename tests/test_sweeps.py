@@ -183,3 +183,18 @@ def test_sweeping_a_field_that_shares_its_name_with_an_output():
     result = td.sweep(rule, chain, td.Tabular(), {"weights": [[1], [0.5, 0.5]]}, progress=False)
     assert result.weights.sel(feature=0).values.tolist() == [0, 0.5]
     xr.testing.assert_equal(td.repeat(result), result)
+
+
+@pytest.mark.parametrize(
+    ("episode", "start", "expected"),
+    [({}, 0.5, 0.75), ({"rewards": [3]}, 0, 1.5), ({"error_offset": 2}, 0, 1.5)],
+    ids=["initial weights", "rewards", "interventions"],
+)
+def test_a_checkpoint_serves_only_its_own_inputs(tmp_path, episode, start, expected):
+    def learned(start, **changes):
+        episode = td.Episode(**{"states": [0], "rewards": [1], "error_offset": 0} | changes)
+        rule = td.TDLambda(alpha=0.5, gamma=1, lam=0)
+        return td.simulate(rule, episode, td.Tabular(), start, checkpoint=tmp_path).weights.item()
+
+    assert learned(0) == pytest.approx(0.5)
+    assert learned(start, **episode) == pytest.approx(expected)

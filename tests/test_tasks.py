@@ -108,3 +108,9 @@ def test_a_task_that_would_not_fit_in_memory_is_refused(make, monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**7))
     with pytest.raises(td.InputError, match="GB of memory"):
         make()
+
+
+def test_a_cell_pays_on_entry_and_not_again_for_bumping_a_wall():
+    world = td.tasks.Gridworld("SF#G", rewards={"F": 5}, step_reward=-1)
+    paid = world.true_action_values(gamma=0)  # for up, right, down and left
+    np.testing.assert_allclose(paid[:2], [[-1, 5, -1, -1], [-1, -1, -1, -1]])

@@ -239,3 +239,17 @@ def test_mistakes_are_named(options, message):
 def test_a_time_constant_cannot_be_changed_in_vain():
     with pytest.raises(TypeError, match="read-only"):
         one_synapse().tau_z = 1 * ms
+
+
+@pytest.mark.parametrize(("index", "seen"), [(None, [3, 4]), ([1, 0], [4, 3])])
+def test_a_modulator_linked_to_part_of_a_group_reaches_the_right_cells(index, seen):
+    cells, pool = b2.NeuronGroup(3, "v : 1", dt=DT), b2.NeuronGroup(5, "level : 1", dt=DT)
+    pool.level = "i"
+    modulator = b2.linked_var(pool[3:], "level", index=index)
+    synapses = td.ThreeFactorSynapses(
+        cells, cells[1:], modulator=modulator, learning_rate=1 * Hz, tau_z=TAU_Z, eligibility=None
+    )
+    synapses.connect(i=0, j=[0, 1])
+    synapses.z = 1
+    b2.Network(cells, pool, synapses).run(6 * DT, namespace={})
+    np.testing.assert_allclose(synapses.w[:], np.multiply(seen, 0.06 * -np.expm1(-6 / 60)), atol=1e-12)
