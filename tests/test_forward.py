@@ -9,7 +9,7 @@ import tdneuron as td
 from tests import textbook
 from tests.strategies import random_episode
 
-RECORDS = td.Tabular.records
+RECORDS = td.Model.records
 
 
 @pytest.mark.parametrize(

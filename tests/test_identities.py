@@ -24,7 +24,7 @@ from tests.strategies import (
 
 TRACES = ("accumulating", "replacing", "dutch")
 UPDATES = ("step", "episode")
-RECORDS = td.Tabular.records
+RECORDS = td.Model.records
 
 DRAWN = object()  # a field that each example fills in
 RULES = [
