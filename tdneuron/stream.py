@@ -10,20 +10,23 @@ from tdneuron import checks
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 
-GAP = (
-    10  # times the upper quartile of the intervals, which even Poisson samples exceed only once in a million
-)
+# Times the upper quartile of the intervals, which even Poisson samples exceed only once in a million.
+GAP = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Stream:
-    """`features` (sample, feature) and `reward_rate` (reward a second) at each `time`, and linear between.
+    """Experience in continuous time, for `ContinuousTD`: features and rewards, sampled at any times.
 
-    Times are seconds or Brian2 quantities. `reward_rate` is one number, one for each sample, or (sample, cumulant)
-    to give each column a value of its own. `rewards` are impulses at `reward_times`: one size for all (1 by
-    default), one for each, or (impulse, cumulant).
+    `features` is a (sample, feature) array with a row for each `time`. Times are seconds or Brian2 quantities.
+    Between samples, the features and the reward rate are taken to change linearly.
 
-    An interval longer than `max_gap` is refused. By default that is ten times the usual interval.
+    Reward can come in two ways. `reward_rate` is a flow, in reward per second: one number, one for each sample, or a
+    (sample, cumulant) array to give each column a value of its own. `rewards` are impulses, delivered at
+    `reward_times`: one size for all (1 by default), one for each, or an (impulse, cumulant) array.
+
+    An interval between samples that is longer than `max_gap` is refused. By default that is ten times the usual
+    interval. `Stream.split_at_gaps` makes a stream of each unbroken stretch instead.
     """
 
     time: Any
@@ -67,7 +70,10 @@ class Stream:
 
     @classmethod
     def split_at_gaps(cls, *, max_gap: Any = None, **arguments: Any) -> list["Stream"]:
-        """The stretches between gaps, from the arguments of `Stream`. A lone sample between gaps is left out."""
+        """A list of streams, one for each stretch between gaps. It takes the arguments of `Stream`.
+
+        A lone sample between two gaps is left out.
+        """
         time = _increasing(arguments.get("time"))
         whole, limit = cls(**arguments, max_gap=time[-1] - time[0]), longest_interval(time, max_gap)
         edges = pairwise([0, *gaps_in(time, limit), len(time)])
@@ -75,10 +81,10 @@ class Stream:
         if not stretches:
             raise InputError(f"Every interval is longer than max_gap, which is {limit:g} s. Raise it.")
         paid = whole.reward_times
-        inside = [(time[each][0] <= paid) & (paid <= time[each][-1]) for each in stretches]
-        if (lost := ~np.any(inside, axis=0)).any():
+        inside, lost = impulses_within(paid, [time[each] for each in stretches])
+        if len(lost):
             raise InputError(
-                f"The reward at {paid[lost][0]:g} s falls in a gap, where the features are not known. "
+                f"The reward at {lost[0]:g} s falls in a gap, where the features are not known. "
                 "Leave it out, or raise max_gap."
             )
         return [
@@ -195,6 +201,12 @@ def checked_impulses(given_times: Any, sizes: Any, time: Floats) -> tuple[Floats
         )
     order = np.argsort(times, kind="stable")
     return times[order], rewards[order]
+
+
+def impulses_within(paid: Floats, stretches: list[Floats]) -> tuple[list[Any], Floats]:
+    """For each stretch of sample times, which of the times `paid` it spans. Also those that none spans."""
+    inside = [(time[0] <= paid) & (paid <= time[-1]) for time in stretches]
+    return inside, paid[~np.any(inside, axis=0)]
 
 
 def longest_interval(time: Floats, max_gap: Any) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from tdneuron import checks
 from tdneuron.errors import InputError
+from tdneuron.rules.printing import Printable, arguments_shown, as_call
 
 Swept = float | Sequence[float] | np.ndarray
 Check = Callable[[str, Any], float]
@@ -25,7 +26,11 @@ UPDATES = ("step", "episode")
 def parameter(
     default: Any = MISSING, low: float = -math.inf, high: float = math.inf, *, whole: bool = False
 ) -> Any:
-    """A numeric field of a rule or a theory, whose values must lie from `low` to `high`."""
+    """Declare a numeric field of your own rule or theory, as in `eta: float = parameter(0.1, low=0, high=1)`.
+
+    A value outside `low` to `high` is refused, and a fit searches between them. With `whole`, it must be a whole
+    number.
+    """
     check = partial(checks.whole_number if whole else checks.number, low=low, high=high)
     return field(default=default, metadata={"check": check, "limits": (low, high, whole)})
 
@@ -49,16 +54,23 @@ class VariableLambda:
 
 
 class LambdaByState(VariableLambda):
-    """`values[s]` is λ in state s."""
+    """A λ that depends on the state, to pass as a rule's `lam`. `values[s]` is λ in state s."""
 
 
 class LambdaByTime(VariableLambda):
-    """`values[t]` is λ at step t of each episode, counted from 0. The last value holds from there on."""
+    """A λ that changes within each episode, to pass as a rule's `lam`.
+
+    `values[t]` is λ at step t, counted from 0. The last value holds from there on.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rule:
-    """A step size `alpha` and a discount `gamma`. To write a rule of your own, extend `TraceRule`."""
+class Rule(Printable):
+    """The base class of all learning rules, with a step size `alpha` and a discount `gamma`.
+
+    A sequence in place of a number, in any numeric field, sweeps that field. To write a rule of your own, extend
+    `TraceRule`.
+    """
 
     alpha: Swept
     gamma: Swept
@@ -71,7 +83,18 @@ class Rule:
         for name, check in self.numeric_fields().items():
             object.__setattr__(self, name, number_or_sweep(name, getattr(self, name), check))
 
+    def __repr__(self) -> str:
+        return as_call(self, arguments_shown(self, always=self.numeric_fields()))
+
+    def _repr_markdown_(self) -> str:
+        """What a notebook shows."""
+        return "\n".join(["```text", repr(self), "", *self._equations(), "```"])
+
+    def _equations(self) -> list[str]:
+        return []
+
     def arguments(self) -> dict[str, Any]:
+        """The fields that the rule was made with, by name."""
         return {each.name: getattr(self, each.name) for each in fields(self) if each.init}
 
     def numeric_fields(self) -> dict[str, Check]:

@@ -9,6 +9,7 @@ import numpy as np
 from tdneuron import checks
 from tdneuron.checks import Floats, Integers
 from tdneuron.errors import InputError
+from tdneuron.rules.printing import Printable
 from tdneuron.tasks.bellman import Bellman
 from tdneuron.tasks.finite import FiniteTask
 from tdneuron.tasks.outcomes import END, Outcomes, tabulate
@@ -22,7 +23,10 @@ class ArmedTask(FiniteTask):
     chances: Any
 
     def reward_chances(self, n_episodes: int, seed: int, runs: int | None = None) -> Floats:
-        """What `act` and `sample` meet with this seed, shaped (episode, arm) or (run, episode, arm)."""
+        """Each arm's probability of reward in each episode, as `act` and `sample` meet it with this seed.
+
+        It is shaped (episode, arm) or, given `runs`, (run, episode, arm).
+        """
         n_episodes = checks.whole_number("n_episodes", n_episodes, low=1)
         return chances_met([(self, slice(0, n_episodes))], seed, runs)
 
@@ -81,10 +85,11 @@ def chances_met(spans: list[tuple[ArmedTask, slice]], seed: int, runs: int | Non
 
 
 @dataclass(frozen=True, eq=False)
-class Bandit(ArmedTask):
-    """One state, and an action for each arm. An episode is one pull.
+class Bandit(Printable, ArmedTask):
+    """A multi-armed bandit: one state, and an action for each arm. An episode is one pull, which pays 1 or 0.
 
-    `chances` of reward are one for each arm, an (episode, arm) array, `Drifting(…)` or `Reversing(…)`.
+    `chances` are the probabilities of reward: one for each arm, an (episode, arm) array, `Drifting(…)` or
+    `Reversing(…)`.
     """
 
     chances: Any
@@ -96,7 +101,7 @@ class Bandit(ArmedTask):
 
 
 @dataclass(frozen=True, eq=False)
-class TwoStep(ArmedTask):
+class TwoStep(Printable, ArmedTask):
     """The task of Daw and others (2011), with their numbers by default.
 
     In state 0, action a leads to state 1 + a with chance `common`, and otherwise to the other of states 1 and 2.

@@ -11,7 +11,7 @@ from scipy.interpolate import make_interp_spline
 from tdneuron import checks
 from tdneuron.checks import Integers
 from tdneuron.errors import InputError
-from tdneuron.stream import Stream, checked_impulses, gaps_in, in_si, longest_interval
+from tdneuron.stream import Stream, checked_impulses, gaps_in, impulses_within, in_si, longest_interval
 from tdneuron.tasks.place_cells import PlaceCells
 
 
@@ -21,7 +21,11 @@ def _by_sample(sample: Any, problem: str) -> InputError:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tracking:
-    """A `position` at each `time`, in seconds. Positions are (sample, dimension), and NaN marks lost tracking."""
+    """An animal's path: a `position` at each `time`, in seconds.
+
+    Positions are shaped (sample,) on a track, or (sample, 2) in an arena. NaN marks lost tracking. `unit` is the
+    unit of position, for a plot's axes. `read_tracking` makes one from a file.
+    """
 
     time: Any
     position: Any
@@ -57,6 +61,7 @@ class Tracking:
 
     @property
     def lost(self) -> NDArray[np.bool_]:
+        """Whether each sample's position is missing."""
         return np.isnan(self.position).any(axis=1)
 
     def cover(self, cells: PlaceCells) -> PlaceCells:
@@ -94,11 +99,11 @@ class Tracking:
         """
         cells, stretches = self.cover(cells), self._stretches(max_gap, split)
         paid, sizes = checked_impulses(reward_times, rewards, self.time)
-        inside = [(self.time[rows[0]] <= paid) & (paid <= self.time[rows[-1]]) for rows in stretches]
-        if (unseen := ~np.any(inside, axis=0)).any():
+        inside, unseen = impulses_within(paid, [self.time[rows] for rows in stretches])
+        if len(unseen):
             raise self.error(
-                np.searchsorted(self.time, paid[unseen][0]),
-                f"the reward at {paid[unseen][0]:g} s falls where the position is not known. "
+                np.searchsorted(self.time, unseen[0]),
+                f"the reward at {unseen[0]:g} s falls where the position is not known. "
                 "Leave it out, or bridge the gap with max_gap.",
             )
         if isinstance(reward_rate, PlaceCells):

@@ -27,11 +27,21 @@ CHANCE = (
 
 @dataclass(frozen=True)
 class TransitionLog:
-    """`episodes`, whose states and actions count along the labels in `states` and `actions`."""
+    """What `read_transitions` returns: a list of `episodes`, and the labels of their `states` and `actions`.
+
+    State k of an episode is the one that the log calls `states[k]`, and likewise for actions.
+    """
 
     episodes: list[Episode]
     states: list[str]
     actions: list[str]
+
+    def __repr__(self) -> str:
+        actions = f", {len(self.actions):,} actions" if self.actions else ""
+        return (
+            f"<TransitionLog: {len(self.episodes):,} episodes, {sum(map(len, self.episodes)):,} transitions, "
+            f"{len(self.states):,} states{actions}>"
+        )
 
     def true_values(self, gamma: float = 1.0) -> Floats:
         """The values of the Markov chain whose chances are the log's frequencies. Batch TD(0) tends to these."""

@@ -8,7 +8,7 @@ from typing import Any
 import brian2 as b2
 import numpy as np
 
-from tdneuron import checks
+from tdneuron import checks, stream
 from tdneuron.backends import brian_internals as internals
 from tdneuron.backends.brian_internals import (
     DIMENSIONLESS,
@@ -32,10 +32,9 @@ def quantity(name: str, value: Any, unit: Any = None, low: float = -math.inf, fi
 
 
 def duration(name: str, value: Any, finite: bool = True) -> float:
-    seconds = quantity(name, value, b2.second, finite=finite)
-    if seconds <= 0:
-        raise InputError(f"{name} must be longer than 0 s, but it is {value!r}.")
-    return seconds
+    """As a stream's, but it must have its unit, like everything else in a Brian2 network."""
+    is_endless = quantity(name, value, b2.second, finite=finite) == math.inf
+    return math.inf if is_endless else stream.duration(name, value)
 
 
 def describe(dimensions: Any) -> str:
@@ -44,11 +43,11 @@ def describe(dimensions: Any) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class STDP:
-    """Eligibility from pairs of spikes.
+    """Spike-timing-dependent eligibility, for `ThreeFactorSynapses`: each pair of spikes changes the trace.
 
-    A presynaptic spike that arrives Δ before a postsynaptic one adds `potentiation * exp(-Δ/tau_pre)`, and
-    one that arrives Δ after subtracts `depression * exp(-Δ/tau_post)`. A tie counts as before. All pairs
-    count, or with `nearest` only the latest spike on the other side.
+    A presynaptic spike that arrives Δ before a postsynaptic one adds `potentiation * exp(-Δ/tau_pre)`, and one that
+    arrives Δ after subtracts `depression * exp(-Δ/tau_post)`. A tie counts as before. All pairs count, or with
+    `nearest` only the latest spike on the other side. Both time constants are 20 ms by default.
     """
 
     potentiation: float = 1.0
@@ -66,9 +65,10 @@ class STDP:
 
 @dataclass(frozen=True)
 class DopaminePool:
-    """Cells whose spikes are the modulator: their mean rate, filtered over `tau`, less `baseline`.
+    """A group of spiking `cells` as the modulator of `ThreeFactorSynapses`.
 
-    The filter starts at the baseline, so the modulator starts at 0 Hz.
+    The modulator is their mean firing rate, filtered with the time constant `tau` (200 ms by default), less
+    `baseline`. The filter starts at the baseline, so the modulator starts at 0 Hz.
     """
 
     cells: Any
@@ -80,6 +80,11 @@ class DopaminePool:
             raise InputError(f"A DopaminePool needs a Brian2 group that spikes, but got {self.cells!r}.")
         quantity("baseline", self.baseline, b2.Hz, low=0)
         duration("tau", self.tau)
+
+    def __repr__(self) -> str:
+        return (
+            f"DopaminePool(cells=<{len(self.cells):,} cells>, baseline={self.baseline!r}, tau={self.tau!r})"
+        )
 
 
 @dataclass(frozen=True)
