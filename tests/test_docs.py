@@ -43,9 +43,12 @@ def test_output_may_differ_only_by_rounding(printed, agrees):
 def test_links_lead_somewhere(page):
     for path, heading in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
         assert (page.parent / path).exists()
-        assert not heading or f"# {heading}" in re.sub(
-            "(?<!#) ", "-", (page.parent / path).read_text("utf-8").lower()
+        titles = (
+            re.findall("^#+ (.*)", (page.parent / path).read_text("utf-8"), re.MULTILINE) if heading else []
         )
+        assert not heading or heading in [
+            re.sub(r"[^\w -]", "", each).replace(" ", "-").lower() for each in titles
+        ]
 
 
 def test_the_manual_names_everything():

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from tdneuron.choices.results import free_parameters, subject_table
-from tdneuron.plot.style import PALETTE, new_figure, plain
+from tdneuron.plot.style import PALETTE, label_logs, label_of, new_figure
 
 PANELS_IN_A_ROW = 4
 
@@ -21,10 +21,11 @@ def choices(result: xr.Dataset) -> Figure:
     figure, axes = new_figure(rows, columns, (3.4 * columns, 3.3 * rows), squeeze=False)
     for name, ax in zip(free, axes.flat, strict=False):
         _ranked(ax, *(table[key].to_numpy() for key in (name, f"{name}_low", f"{name}_high") if key in table))
-        ax.set(ylabel=plain(name), yscale="log" if result[name].attrs.get("scale") == "log" else "linear")
+        ax.set(ylabel=label_of(name), yscale="log" if result[name].attrs.get("scale") == "log" else "linear")
+        label_logs(ax.yaxis)
         if f"group_{name}" in result:
             ax.axhline(result[f"group_{name}"].item(), color=PALETTE[3], label="group")
-            ax.legend(frameon=False)
+            ax.legend(frameon=False, fontsize="small", loc="lower right", bbox_to_anchor=(1, 0.97))
 
     is_held_out, ax = "held_out_log_likelihood" in table, axes.flat[len(free)]
     score = table["held_out_log_likelihood" if is_held_out else "log_likelihood"]

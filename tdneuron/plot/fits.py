@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from tdneuron import lab
 from tdneuron.errors import InputError
 from tdneuron.lab.fitting.observed import are_neighbours
-from tdneuron.plot.style import PALETTE, band, mosaic, plain
+from tdneuron.plot.style import PALETTE, band, label_logs, label_of, mosaic, plain
 from tdneuron.plot.theories import comparison
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ LOOKS: dict[str, dict[str, Any]] = {
     "no_learning_held_out": {"label": "no learning, held out", "color": PALETTE[1], "linestyle": "--"},
     "held_out": {"label": "model, held out", "color": PALETTE[0]},
 }
-IN_SECONDS = {"gamma": "horizon (s)", "lam": "trace (s)"}
+IN_SECONDS = {"gamma": "horizon of γ (s)", "lam": "trace of λ (s)"}
 
 
 def fit(fitted: "Fit | CohortFit | Comparison") -> Figure:
@@ -67,20 +66,20 @@ def _animal(fitted: "Fit") -> Figure:
     for column in LOOKS:
         line = np.insert(shown[["time", column]].to_numpy(), gaps, np.nan, axis=0)
         axes["trace"].plot(*line.T, linewidth=0.8, **LOOKS[column])
-    axes["trace"].legend(frameon=False, fontsize="x-small", loc="upper center", ncols=3, columnspacing=1)
+    axes["trace"].legend(frameon=False, fontsize="small", loc="upper center", ncols=3, columnspacing=1)
     axes["trace"].margins(y=0.15)
-    axes["trace"].set(xlabel="time (s)", ylabel="signal", title="The middle minute")
+    axes["trace"].set(xlabel="time (s)", ylabel="signal (as recorded)", title="The middle minute")
 
     for name in names:
         _draw_around(axes["around", name], fitted, name)
         _draw_course(axes["course", name], [fitted], name)
     if names:
-        axes["around", names[0]].legend(frameon=False, fontsize="x-small")
+        axes["around", names[0]].legend(frameon=False, fontsize="small")
     for name in parameters:
         _draw_profile(axes["profile", name], fitted, name)
     if parameters:
         axes["profile", parameters[0]].set_ylabel("worse than the best fit\n(standard errors)")
-        axes["profile", parameters[0]].legend(frameon=False, fontsize="x-small")
+        axes["profile", parameters[0]].legend(frameon=False, fontsize="small")
     return figure
 
 
@@ -105,9 +104,9 @@ def _cohort(cohort: "CohortFit") -> Figure:
         )
         gains = [each.held_out_r2 - each.ladder[rung] for rung in cohort.tests]
         axes["gains"].plot(np.arange(len(gains)) + place, gains, "o", color=color)
-    axes["ladder"].set(ylabel="held-out R²", title="The ladder, for each animal")
+    axes["ladder"].set(ylabel="held-out R²", title="Each animal, from the simplest model up")
     if is_named:
-        axes["ladder"].legend(frameon=False, fontsize="x-small", loc="upper left", bbox_to_anchor=(1, 1))
+        axes["ladder"].legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
     for k, test in enumerate(cohort.tests.values()):
         _draw_mean(axes["gains"], k, test.gain, test.low, test.high)
     axes["gains"].axhline(0, color="0.6", linewidth=0.8)
@@ -125,7 +124,7 @@ def _cohort(cohort: "CohortFit") -> Figure:
         low, high = first.get_ylim()
         first.set_ylim(low, high + 0.15 * (high - low))  # room for the legend, above the data
         across = 3 if len(names) < MOST_EVENTS else 2
-        first.legend(frameon=False, fontsize="x-small", loc="upper center", ncols=across, columnspacing=1)
+        first.legend(frameon=False, fontsize="small", loc="upper center", ncols=across, columnspacing=1)
     for name in parameters:
         ax, estimate = axes["value", name], cohort.parameters[name]
         label, scale, shown = _axis_of(fits[0], name)
@@ -134,10 +133,10 @@ def _cohort(cohort: "CohortFit") -> Figure:
         if cohort.learning_helps and len(cohort.learners) > 1:
             _draw_mean(ax, 0, *shown(estimate[:3]))
         ax.set(yscale=scale, ylabel=label, xticks=[], xlim=(-0.5, 0.5))
-        _label_logs(ax.yaxis)
+        label_logs(ax.yaxis)
         ax.set_title(_determined(estimate), fontsize="medium")
     if parameters and len(cohort.learners) < len(fits):
-        axes["value", parameters[0]].set_xlabel("hollow: no learning shown", fontsize="small")
+        axes["value", parameters[0]].set_xlabel("hollow: learning is not shown", fontsize="small")
     return figure
 
 
@@ -172,7 +171,7 @@ def _draw_around(ax: Any, fitted: "Fit", name: str) -> None:
             mean = (rows[column] - rows[background]).groupby(np.tile(lags, len(part))).mean()
             text = label if column == "recorded" else "model" if color == PALETTE[6] else None
             ax.plot(lags * experiment.step, mean, style, color=color, label=text, linewidth=1.2)
-    ax.set(title=plain(f"{name:.30}"), xlabel="time from the event (s)", ylabel="mean signal")
+    ax.set(title=plain(f"{name:.30}"), xlabel="time from the event (s)", ylabel="mean signal (as recorded)")
 
 
 def _draw_course(ax: Any, fits: list["Fit"], name: str) -> None:
@@ -199,7 +198,7 @@ def _draw_course(ax: Any, fits: list["Fit"], name: str) -> None:
             )
     ax.margins(y=0.15)
     xlabel = "recorded events, in order" if len(fits) == 1 else "through each animal's recorded events (%)"
-    ax.set(title=plain(f"{name:.20}, across learning"), xlabel=xlabel, ylabel="mean in the first second")
+    ax.set(title=plain(f"{name:.20}, across learning"), xlabel=xlabel, ylabel="signal in the first second")
 
 
 def _draw_profile(ax: Any, fitted: "Fit", name: str) -> None:
@@ -218,8 +217,8 @@ def _draw_profile(ax: Any, fitted: "Fit", name: str) -> None:
         ax.axvspan(*shown(estimate[1:3]), color="0.92", zorder=0)
     ax.axhline(2, color="0.6", linewidth=0.8)
     ax.set(xscale=scale, xlabel=label, ylim=(-0.1, 5))
-    _label_logs(ax.xaxis)
-    ax.set_title(_determined(estimate) if fitted.learning_helps else "no learning shown", fontsize="medium")
+    label_logs(ax.xaxis)
+    ax.set_title(_determined(estimate), fontsize="medium")
 
 
 def _draw_mean(ax: Any, place: float, mean: float, low: float, high: float) -> None:
@@ -237,23 +236,11 @@ def _axis_of(fitted: "Fit", name: str) -> tuple[str, str, Any]:
             lambda values: lab.time_constant(np.clip(values, 1e-4, 1 - 1e-9), step),
         )
     return (
-        plain(name.replace("_", " ")),
+        label_of(name),
         "log" if fitted.ranges[name].scale == "log" else "linear",
         np.asarray,
     )
 
 
-def _label_logs(axis: Any) -> None:
-    """Plain numbers, and no more of them than a narrow panel holds."""
-    if axis.get_scale() == "log":
-        low, high = axis.get_view_interval()
-        is_narrow = high < 5 * low
-        axis.set_major_locator(
-            MaxNLocator(3) if is_narrow else LogLocator(subs=(1, 3) if high < 100 * low else (1,), numticks=4)
-        )
-        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axis.set_minor_formatter(NullFormatter())
-
-
 def _determined(estimate: Any) -> str:
-    return "determined" if estimate.determined else "not determined"
+    return "well determined" if estimate.determined else "not determined"

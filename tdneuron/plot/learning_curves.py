@@ -7,10 +7,9 @@ import xarray as xr
 from matplotlib import colormaps
 
 from tdneuron.errors import InputError
-from tdneuron.plot.style import PALETTE, band, new_figure, plain
+from tdneuron.plot.style import AXIS_LABELS, PALETTE, band, new_figure, plain
 
 SYMBOLS = {"alpha": "α", "gamma": "γ", "lam": "λ", "epsilon": "ε"}
-AXIS_LABELS = {"alpha": "step size α", "gamma": "discount γ", "lam": "trace decay λ", "n": "steps ahead n"}
 MOST_IN_LEGEND, MOST_INSIDE = 90, 12
 
 
@@ -31,7 +30,7 @@ def curves(values: xr.DataArray, x: str | None = None, ax: Any = None, **look: A
     ax = ax or new_figure(size=(7 + 0.8 * len(others) * legend_columns, 4.5))[1]
     for k, index in enumerate(lines):
         samples = runs.values[:, *index]
-        names = (_setting(dim, runs[dim].values[at]) for dim, at in zip(others, index, strict=True))
+        names = (_setting(runs[dim], at) for dim, at in zip(others, index, strict=True))
         style: dict[str, Any] = {
             "label": ", ".join(names) or None,
             "marker": "." if len(place) < 30 else None,
@@ -69,5 +68,7 @@ def sweep(result: xr.Dataset, ax: Any = None) -> Any:
     return ax
 
 
-def _setting(dimension: str, value: Any) -> str:
-    return plain(f"{SYMBOLS.get(dimension, dimension)} = {value:{'g' if isinstance(value, float) else ''}}")
+def _setting(swept: xr.DataArray, at: int) -> str:
+    name, value = str(swept.name), swept.values[at]
+    shown = f"{value:{'.4g' if 0 < value < 0.999 else 'g'}}" if isinstance(value, float) else value
+    return plain(f"{SYMBOLS.get(name, name)} = {shown} {swept.attrs.get('units', '')}".rstrip())

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#999999")
 MOST_POINTS = 2000
+AXIS_LABELS = {"alpha": "step size α", "gamma": "discount γ", "lam": "trace decay λ", "n": "steps ahead n"}
 
 
 def new_figure(
@@ -67,3 +69,19 @@ def mosaic(
     ):
         axes.update(zip(row, styled(panel.subplots(1, len(row), squeeze=False)[0]), strict=True))
     return figure, axes
+
+
+def label_logs(axis: Any) -> None:
+    """Plain numbers, and no more of them than a narrow panel holds."""
+    if axis.get_scale() == "log":
+        low, high = axis.get_view_interval()
+        is_narrow = high < 5 * low
+        axis.set_major_locator(
+            MaxNLocator(3) if is_narrow else LogLocator(subs=(1, 3) if high < 100 * low else (1,), numticks=4)
+        )
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def label_of(parameter: str) -> str:
+    return plain(AXIS_LABELS.get(parameter, parameter.replace("_", " ")))

@@ -13,5 +13,6 @@ from .reward_schedules import Drifting as Drifting
 from .reward_schedules import Reversing as Reversing
 from .tracking import Tracking as Tracking
 from .tracking_file import read_tracking as read_tracking
+from .transition_log import TransitionLog as TransitionLog
 from .transition_log import read_transitions as read_transitions
 from .water_maze import WaterMaze as WaterMaze
