@@ -36,7 +36,7 @@ def run(reward_chance: float, model: Any = td.PhasicNeuron(), days: int = 8, see
 
 
 def ideal_errors(reward_chance: float) -> np.ndarray:
-    """δ at a reward after each delay, for an observer who knows the task. It comes from Bayes's rule, with no learning."""
+    """δ at a reward after each delay, for an observer who knows the task. It comes from Bayes's rule."""
     steps, chances, ends = np.rint(DELAYS / STEP), reward_chance * CHANCES / CHANCES.sum(), 1 / MEAN_GAP
     # The gap is worth `wait` times the cue, and the cue is worth its reward and the next gap.
     wait, worth = GAMMA * ends / (1 - GAMMA * (1 - ends)), chances @ GAMMA ** (steps - 1)

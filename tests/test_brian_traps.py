@@ -102,7 +102,7 @@ def test_values_that_are_not_finite_are_noticed():
 
 @pytest.mark.parametrize("backend", ["numpy", pytest.param("standalone", marks=needs_compiler)])
 def test_a_circuit_keeps_nothing_from_its_last_run(backend):
-    """The two jobs have one shape, so stale arrays would fit. The second sets no weights, and relies on their being 0."""
+    """The two jobs have one shape, so stale arrays would fit. The second relies on its weights being 0."""
     model, other = td.PhasicNeuron(backend=backend), td.Episode(states=[2, 2, 1], rewards=[5, -3, 2])
     td.simulate(td.TDLambda(alpha=0.4, gamma=1, lam=1), other, model, initial_weights=7.0)
     np.testing.assert_allclose(td.simulate(RULE, CHAIN, model).weights, EXPECTED, atol=1e-12)
