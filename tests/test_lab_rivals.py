@@ -16,10 +16,10 @@ import tdneuron as td
 from benchmarks import theory_recovery
 from models import photometry, rival_designs
 from tdneuron import lab
-from tdneuron.cli import lab as commands
 from tdneuron.cli import main
 from tdneuron.lab.fitting.comparison import procedures_for
-from tdneuron.lab.rivals.named import THEORIES
+from tdneuron.lab.rivals import THEORIES
+from tdneuron.lab.rivals.named import theory_of
 
 DATA = Path(__file__).parent.parent / "docs/data"
 CSC = {"csc": lab.CSC()}
@@ -355,8 +355,9 @@ def run(tmp_path, line):
     return CliRunner().invoke(main, [*words, "--reward", "reward", "--out", str(tmp_path)])
 
 
-def test_the_commands_offer_every_stock_theory():
-    assert tuple(THEORIES) == commands.THEORIES
+@pytest.mark.parametrize("name", THEORIES)
+def test_a_stock_theory_is_of_the_class_that_it_names(name):
+    assert type(theory_of(name, 0.1)).__name__.lower().startswith(name.replace("-", ""))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,6 @@ import click
 
 import tdneuron as td
 from tdneuron.cli import common, lab
-from tdneuron.io.files import replacing
 
 # Each rule, and what it needs besides alpha and gamma.
 RULES: dict[str, tuple[str, dict[str, float]]] = {
@@ -87,7 +86,7 @@ def choices(
             getattr(td, kind)(alpha=0.3, gamma=1, **numbers),
             read,
             [..., *free],
-            fixed={name: value for name, (value,) in lab.numbers(fix, lab.VALUE).items()},
+            fixed=lab.values_of(fix),
             bounds=lab.numbers(bound, lab.BOUNDS),  # type: ignore[arg-type]
             **options,
         )
@@ -95,8 +94,7 @@ def choices(
         common.save(result, folder / "choices.nc")
         write_table(td.subject_table(result), folder / "subjects.csv")
         write_table(td.regressors(result), folder / "regressors.csv")
-        with replacing(folder / "choices.json") as draft:
-            draft.write_text(common.to_json(summary), "utf-8")
+        common.save_json(summary, folder / "choices.json")
         common.save_figure(td.plot.choices(result), folder / "choices.png", dpi=110)
 
     if as_json:

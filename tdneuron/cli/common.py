@@ -103,6 +103,11 @@ def save_figure(figure: Any, path: Path, dpi: int) -> None:
         figure.savefig(draft, dpi=dpi, bbox_inches="tight", metadata={"Description": command})
 
 
+def save_json(summary: dict[str, Any], path: Path) -> None:
+    with replacing(path) as draft:
+        draft.write_text(to_json(summary), "utf-8")
+
+
 def to_json(summary: dict[str, Any]) -> str:
     """The summary and the command's inputs as strict JSON, in which a number that is not finite is null."""
 

@@ -8,7 +8,7 @@ import click
 
 import tdneuron as td
 from tdneuron.cli import common, lab, reading
-from tdneuron.io.files import replacing
+from tdneuron.lab.rivals import THEORIES
 
 
 @click.command(cls=reading.WithSections)
@@ -22,7 +22,7 @@ from tdneuron.io.files import replacing
     "--theory",
     "theories",
     multiple=True,
-    type=click.Choice([*lab.THEORIES, "all"], case_sensitive=False),
+    type=click.Choice([*THEORIES, "all"], case_sensitive=False),
     help="One to fit. Repeat it to compare several.  [default: td]",
 )
 @click.option(
@@ -79,10 +79,10 @@ def fit(
     from tdneuron.lab.representations import usual_names
 
     names = representations or usual_names(bool(arguments["cue"])) * bool(reach)
-    chosen = lab.THEORIES if "all" in theories else tuple(dict.fromkeys(theories or ["td"]))
+    chosen = tuple(THEORIES) if "all" in theories else tuple(dict.fromkeys(theories or ["td"]))
     options = {
         "representations": lab.named_representations(names, reach),
-        "fixed": {name: value for name, (value,) in lab.numbers(fix, lab.VALUE).items()},
+        "fixed": lab.values_of(fix),
         "bounds": lab.numbers(bound, lab.BOUNDS),
         "kernel": kernel,
         "clock": clock,
@@ -196,8 +196,7 @@ def _many(
 
 def _save(fitted: Any, folder: Path, name: str) -> None:
     common.save(fitted, folder / f"{name}.nc")
-    with replacing(folder / f"{name}.json") as draft:
-        draft.write_text(common.to_json(fitted.summary()), "utf-8")
+    common.save_json(fitted.summary(), folder / f"{name}.json")
     common.save_figure(td.plot.fit(fitted), folder / f"{name}.png", dpi=110)
 
 

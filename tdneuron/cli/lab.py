@@ -10,9 +10,9 @@ from click.core import ParameterSource
 import tdneuron as td
 from tdneuron.cli import common, reading
 from tdneuron.errors import InputError
+from tdneuron.lab.rivals import THEORIES
 
 REPRESENTATIONS = "csc, microstimuli, presence, belief or context, or several joined by +"
-THEORIES = ("td", "anccr", "rescorla-wagner", "pearce-hall", "average-reward", "kalman")
 VALUE, BOUNDS = "NAME=VALUE", "NAME=LOW:HIGH"
 
 
@@ -80,7 +80,7 @@ def named_representations(names: Sequence[str], reach: float | None) -> dict[str
 @click.command(cls=reading.WithSections)
 @click.argument("events", type=reading.FILE_OR_FOLDER)
 @experiment_options
-@click.option("--theory", type=click.Choice(THEORIES, case_sensitive=False), default="td")
+@click.option("--theory", type=click.Choice(list(THEORIES), case_sensitive=False), default="td")
 @click.option(
     "--set", "values", multiple=True, metavar=VALUE, help="A parameter of the theory. Repeat it for each."
 )
@@ -112,12 +112,12 @@ def predict(
     EVENTS is a table of times and events, an NWB file, or a folder with a file for each event. Check how it is
     read with tdneuron inspect. The options for reading a log apply to those of --before too.
     """
-    from tdneuron.lab.rivals.named import stock_theory
+    from tdneuron.lab.rivals.named import OF_TD, stock_theory
     from tdneuron.lab.rules import time_constants
 
-    typed = {name: options.pop(name) for name in ("alpha", "horizon", "trace", "tau_z", "gamma", "lam")}
+    typed = {name: options.pop(name) for name in OF_TD}
     given = {name: value for name, value in typed.items() if value is not None}
-    for name, (value,) in numbers(values, VALUE).items():
+    for name, value in values_of(values).items():
         if given.setdefault(name, value) != value:
             raise click.UsageError(f"{name} is given twice.")
     experiment, chosen = (
@@ -186,6 +186,10 @@ def report_waits(experiment: Any) -> None:
     waits = {name: longest_wait(experiment, name) for name in experiment.stimuli}
     if paired := [f"{wait:g} s after {name}" for name, wait in waits.items() if wait]:
         click.echo(f"The log pairs rewards up to {', '.join(paired)}.")
+
+
+def values_of(given: tuple[str, ...]) -> dict[str, float]:
+    return {name: value for name, (value,) in numbers(given, VALUE).items()}
 
 
 def numbers(given: tuple[str, ...], form: str) -> dict[str, list[float]]:

@@ -11,7 +11,6 @@ from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 from tdneuron.io.tables import Sheet
 from tdneuron.io.times import unit_of
-from tdneuron.lab import units
 from tdneuron.lab.headings import STAMPS, words
 
 ANIMALS = {"subject", "animal", "mouse", "rat", "participant", "subj"}
@@ -85,17 +84,6 @@ def _check_order(table: Sheet, times: Floats, names: Any) -> None:
             f"the time falls back from {times[falls[0] - 1]:g} to {times[falls[0]]:g} s, as if the clock started "
             f"again. Choose one session's rows with where=… or --{'recording-' * (names is None)}where. If they are "
             "all on one clock, sort them by time.",
-        )
-
-
-def check_seconds(table: Sheet, heading: str, times: Floats, is_log: bool = False) -> None:
-    """Refuse times with no stated unit that can hardly be in seconds."""
-    span, flag = np.ptp(times) if len(times) else 0, "--" if is_log else "--recording-"
-    if span > units.LONGEST:
-        raise InputError(
-            f"{table.source} spans {span / 3600:,.1f} hours if {heading!r} is in seconds, and the limit is "
-            f"{units.LONGEST // 3600}. Times must be in seconds, or else give their unit=… or {flag}unit. "
-            f"If they count samples, give their rate with rate=… or {flag}rate."
         )
 
 

@@ -8,7 +8,7 @@ from tdneuron.checks import Floats
 from tdneuron.errors import TDNeuronError
 from tdneuron.io.sheet import Sheet, key
 from tdneuron.io.tables import read_table
-from tdneuron.lab import headings, nwb
+from tdneuron.lab import headings, nwb, sampling
 from tdneuron.lab import recording_columns as columns
 
 LOG, RECORDING = "log", "recording"
@@ -55,8 +55,4 @@ def _is_sampled(table: Sheet, numbers: dict[str, Floats], signals: list[str], ha
     # A count of rows is even in a log too, so it decides only where there is no other clock.
     steps = [each for each in steps if np.median(each) != 1] or steps
     dates = [each for each in columns.clocks_in(table) if each not in numbers]
-    return any(map(_is_even, steps)) if steps else bool(dates) or not has_text
-
-
-def _is_even(steps: Floats) -> bool:
-    return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.25) > 0.75)
+    return any(sampling.even_share(each) > 0.75 for each in steps) if steps else bool(dates) or not has_text

@@ -10,15 +10,13 @@ from tdneuron.errors import InputError
 from tdneuron.io.times import is_clock, unit_of
 from tdneuron.lab import headings, switches, units
 from tdneuron.lab.log_columns import LogColumns
-from tdneuron.lab.log_lines import SLOWEST_SAMPLING
 
 STATUS_OF_WORD = dict.fromkeys(headings.ON, 1.0) | dict.fromkeys(headings.OFF, 0.0)
 STATUS_OF_FLAG = dict.fromkeys(("1", "on", "true", "high"), 1.0) | dict.fromkeys(
     ("0", "-1", "off", "false", "low"), 0.0
 )
-MOST_REPEATS = (
-    0.34  # of rows that repeat the last 1 or 0. With more, they are no pairs that lost a row here and there
-)
+# The share of rows that may repeat the last 1 or 0, in pairs that lost a row here and there.
+MOST_REPEATS = 0.34
 FEWEST_ROWS = 10  # that make a column of any name look like on and off
 
 
@@ -123,12 +121,7 @@ def _switched(
     found = switches.switched(time, names, levels)
     if is_usual and found.repeats == 0:
         return found.status
-    if (
-        is_usual
-        and found.n_rows >= FEWEST_ROWS
-        and found.repeats > MOST_REPEATS
-        and found.interval <= SLOWEST_SAMPLING
-    ):
+    if is_usual and found.n_rows >= FEWEST_ROWS and found.repeats > MOST_REPEATS and found.is_sampled:
         raise InputError(
             f"In {columns.table.source}, {heading!r} looks like a digital line, with a row for each sample. Choose one "
             f"line's rows with where=…, ignore the column of names, and pass lines={heading!r} or --line."

@@ -7,11 +7,10 @@ import pandas as pd
 
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
-from tdneuron.lab import headings, switches
+from tdneuron.lab import headings, sampling, switches
 from tdneuron.lab.log_columns import LogColumns
 
 MOST_BETWEEN = 0.2  # of an analog line's samples that may lie between its two levels
-SLOWEST_SAMPLING = 0.5  # seconds; rows further apart may be trials
 
 
 def lines_in(columns: LogColumns) -> list[str]:
@@ -43,7 +42,7 @@ def events_of(columns: LogColumns, line: str, time: Floats) -> Any:
             f"In {table.source}, {line!r} does not keep to two levels, as a digital line that rises does."
         )
     is_high = share > 0.5
-    is_sampled = len(gaps) > 10 and np.quantile(gaps, 0.9) <= min(SLOWEST_SAMPLING, 3 * np.median(gaps))
+    is_sampled = len(gaps) > 10 and sampling.could_be_a_line(gaps)
     if not (is_given or is_sampled) and (is_high[1:] & is_high[:-1]).any():
         raise InputError(
             f"In {table.source}, {line!r} is 1 in neighbouring rows that are not evenly sampled. If it is a digital "

@@ -7,7 +7,7 @@ import numpy as np
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 from tdneuron.io.times import is_clock
-from tdneuron.lab import clocks, headings
+from tdneuron.lab import clocks, headings, units
 from tdneuron.lab.log_columns import LogColumns
 
 
@@ -52,7 +52,7 @@ def of_rows(columns: LogColumns, clock: str | None, needed: Any) -> Floats:
     if np.isnan(time).all():
         raise InputError(f"{table.source} has no time in its column {clock!r}.")
     if not columns.is_unit_stated:
-        clocks.check_seconds(table, clock, time[~np.isnan(time)], is_log=True)
+        units.check_span(f"The column {clock!r} of {table.source}", np.nanmax(time) - np.nanmin(time))
         if not options.time:
             clocks.check_against_others(table, clock, time, columns.free, is_log=True)
     if options.origin != clock:

@@ -14,7 +14,7 @@ from tdneuron.errors import InputError
 from tdneuron.io.tables import Sheet, read_table
 from tdneuron.lab import nwb, units, wavelengths
 from tdneuron.lab import recording_columns as columns
-from tdneuron.lab.clocks import check_against_others, check_one_clock, check_seconds, seconds_from
+from tdneuron.lab.clocks import check_against_others, check_one_clock, seconds_from
 from tdneuron.lab.events import Events
 from tdneuron.lab.reading import Reading
 
@@ -48,9 +48,8 @@ class Recording:
         if (gaps := np.isnan(fields["signal"])).all():
             raise InputError(f"The recording's {self.name} holds no numbers.")
         # A reader has checked the times whose unit it could not know.
-        units.check_span(
-            "The recording", np.ptp(time), units.LONGEST_KNOWN if self.readings else units.LONGEST
-        )
+        longest = units.LONGEST_KNOWN if self.readings else units.LONGEST
+        units.check_span("The recording", np.ptp(time), longest, is_log=False)
         for field, values in fields.items():
             object.__setattr__(self, field, values[~gaps] if gaps.any() else values)
 
@@ -200,7 +199,8 @@ class _Reader:
                 f"time, {'as dates' if times.start else f'in {stated}' if stated else 'taken as s'}"
             )
         if not stated:
-            check_seconds(table, str(heading), seconds[~np.isnan(seconds)])
+            span = 0 if np.isnan(seconds).all() else np.nanmax(seconds) - np.nanmin(seconds)
+            units.check_span(f"The column {heading!r} of {table.source}", span, is_log=False)
             if not self.is_time_given:
                 check_against_others(table, str(heading), seconds, table.headings)
         return seconds, times.start

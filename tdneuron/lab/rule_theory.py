@@ -72,15 +72,10 @@ class RuleTheory(Theory):
         # Packed once, since that costs more than learning does.
         job, _, _ = make_job(self.rule, experiment.episodes(self.representation), Tabular(), None, "td_error")
 
-        has_properties = bool(set(self.rule.formulas.constants) - job.settings.keys())
-
         def td_error(initial_weight: float, **values: float) -> Floats:
-            rule = (
-                self.at(**values).rule if has_properties else self.rule
-            )  # making one takes as long as a short run
             settings = {name: np.array([value]) for name, value in values.items()}
             weights = job.initial_weights + initial_weight
-            outputs = Tabular().run(replace(job, rule=rule, settings=settings, initial_weights=weights))
+            outputs = Tabular().run(replace(job, settings=settings, initial_weights=weights))
             is_stable = outputs["largest_error"].item() <= UNSTABLE * experiment.largest_reward
             return outputs["td_error"][0, 0] if is_stable else np.full(len(experiment), np.nan)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tdneuron.checks import Floats
+from tdneuron.lab.sampling import could_be_a_line
 
 
 def paired(time: Floats, names: Any, status: Floats) -> Floats:
@@ -23,9 +24,7 @@ class Switched(NamedTuple):
     status: Floats  # NaN in other events' rows
     n_rows: int
     repeats: float  # the share that repeat the last, which is 0 if on and off take turns
-    interval: (
-        float  # the usual time between an event's rows, if they are evenly spaced, and otherwise infinity
-    )
+    is_sampled: bool  # as a digital line is, with a row at each tick
     duty: float  # the usual time on, over the usual time off
 
 
@@ -37,10 +36,9 @@ def switched(time: Floats, names: Any, values: Floats) -> Switched:
     changes = rows[["time", "value"]].iloc[order].groupby(names[order]).diff().dropna()
     waits = changes.groupby("value")["time"].median()
     duty = waits.get(-1, 0) / (waits.get(1) or np.inf)
-    usual = changes["time"].median()
-    interval = usual if changes["time"].quantile(0.9) < 2 * usual else np.inf
+    is_sampled = could_be_a_line(changes["time"].to_numpy())
     repeats = float((changes["value"] == 0).mean()) if len(order) else 1.0
-    return Switched(np.where(is_switched, values, np.nan), len(order), repeats, interval, duty)
+    return Switched(np.where(is_switched, values, np.nan), len(order), repeats, is_sampled, duty)
 
 
 def edges(time: Floats, is_high: Any, counts_first: bool) -> tuple[Floats, Floats]:

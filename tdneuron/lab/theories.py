@@ -19,9 +19,7 @@ from tdneuron.rules.definition import check_decorated
 class Theory(ABC):
     """Extend this as a frozen dataclass. Declare each parameter with `td.parameter(default, low, high)`."""
 
-    held: ClassVar[
-        tuple[str, ...]
-    ] = ()  # parameters that a fit leaves as they are, unless it is given bounds
+    held: ClassVar[tuple[str, ...]] = ()  # parameters that a fit leaves alone, unless they are given bounds
     is_smooth: ClassVar[bool] = True  # in its parameters; if not, a search also looks past its jumps
     n_descents: ClassVar[int] = 4  # searches from different starts, for each of its variants
     takes_representations: ClassVar[bool] = False

@@ -59,12 +59,14 @@ def times(name: str, values: Any, ndim: int | None = None) -> Floats:
     return checks.finite_array(name, in_seconds(name, values), ndim)
 
 
-def check_span(source: str, span: float, longest: float = LONGEST) -> None:
+def check_span(source: str, span: float, longest: float = LONGEST, is_log: bool = True) -> None:
+    """Refuse times that can hardly be in seconds."""
     if span > longest:
+        flag = "--" if is_log else "--recording-"
         raise InputError(
             f"{source} spans {span / 3600:,.1f} hours, and the limit is {longest // 3600:g}. Times must be in "
-            'seconds, unless a reader is told otherwise, as with unit="ms" or --unit ms. If they cover several '
-            "days, give each day on its own."
+            f'seconds, unless a reader is given their unit, as with unit="ms" or {flag}unit ms. If they count samples, '
+            f"give it rate=… or {flag}rate. If they cover several days, give each day on its own."
         )
 
 

@@ -58,10 +58,8 @@ class Misalignment:
 def check_overlap(experiment: Experiment, day: int, recording: Recording) -> None:
     events = experiment.events[experiment.events["day"] == day]
     log, recorded = events["time"].agg(["min", "max"]).tolist(), [recording.time.min(), recording.time.max()]
-    is_omitted = events["event"].isin(set(experiment.rewards) - set(experiment.cues)) & (
-        events["magnitude"] == 0
-    )
-    stimuli = events["time"][events["event"].isin(experiment.stimuli) & ~is_omitted]
+    sensed = [row for name in experiment.stimuli for row in experiment.perceived(name).index]
+    stimuli = events["time"][events.index.isin(sensed)]
     if not SPAN_RATIOS[0] * np.ptp(log) <= np.ptp(recorded) <= SPAN_RATIOS[1] * np.ptp(log):
         problem = "their lengths are far apart"
     elif len(stimuli) < FEWEST_EVENTS:

@@ -117,9 +117,8 @@ class Observed:
         """
         ours, theirs = (self.detrended(self.signal - each) for each in (predicted, simpler))
         overlaps = np.correlate(np.pad(theirs, (0, MEMORY)), theirs)
-        overlaps[0] = (
-            overlaps[0] * 1.001 or 1
-        )  # so that a smoothed recording's empty frequencies get no weight
+        # So that a smoothed recording's empty frequencies get no weight.
+        overlaps[0] = overlaps[0] * 1.001 or 1
         whitening = np.append(1, -linalg.solve_toeplitz(overlaps[:-1], overlaps[1:]))
 
         def t(weights: Any) -> float:

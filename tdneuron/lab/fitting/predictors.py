@@ -17,17 +17,8 @@ from tdneuron.lab.fitting.observed import Observed, side_by_side
 from tdneuron.lab.waits import following, longest_wait
 
 LEAD, EVENT_SECONDS = 0.5, 4.0  # before and after each event
-TAIL = (
-    0,
-    1,
-    2,
-    3,
-    4,
-    6,
-    8,
-    12,
-    16,
-)  # after those, seconds between which a stimulus's kernel is a straight line
+# After those, the seconds between which a stimulus's kernel is a straight line.
+TAIL = (0, 1, 2, 3, 4, 6, 8, 12, 16)
 MOST_SIZES, FEWEST_OF_A_SIZE = 8, 5
 MAX_LAGS, MAX_COLUMNS = 1000, 3000
 
@@ -81,9 +72,8 @@ def event_terms(experiment: Experiment, lags: range) -> Iterator[Term]:
             lasts = max(longest_wait(experiment, name), durations.median() if len(durations) else 0)
             after = min(max(usual, int(lasts / step) + lags.stop), MAX_LAGS)
             shapes = sparse.block_diag([sparse.eye_array(after - lags.start), _tail(step)], "csr")
-            sizes = (
-                rows["magnitude"].fillna(1).groupby(steps).sum()
-            )  # two drops at one lick are one of twice the size
+            # Two drops at one lick are one of twice the size.
+            sizes = rows["magnitude"].fillna(1).groupby(steps).sum()
             for label, heights in _by_size(name, sizes.to_numpy()):
                 yield Term(label, sizes.index.to_numpy(), heights, lags.start, shapes)
         else:

@@ -23,7 +23,7 @@ IN_SECONDS = ("horizon", "trace", "tau_z")
 
 
 def of_fit(fit: Any) -> str:
-    lines = _ladder(fit.ladder, fit.theory, "Held-out R²")
+    lines = _ladder(fit.ladder, fit.theory)
     if len(fit.support) > 1:
         lines += [
             f"    {f'{name:.30} alone (support {fit.support[name]:.0%})':<58}{score:>8.4f}"
@@ -129,9 +129,12 @@ def _standing(comparison: Any) -> Iterator[str]:
         yield "But it does not reliably beat a plain description by the last interval and outcome."
 
 
-def _ladder(scores: Mapping[str, float], theory: str, title: str) -> list[str]:
+def _ladder(scores: Mapping[str, float], theory: str) -> list[str]:
     meanings = MEANINGS | {"model": f"no learning, and the signal of {theory:.16}"}
-    return [title, *(f"  {rung:<13}{meanings[rung]:<47}{score:>8.4f}" for rung, score in scores.items())]
+    return [
+        "Held-out R²",
+        *(f"  {rung:<13}{meanings[rung]:<47}{score:>8.4f}" for rung, score in scores.items()),
+    ]
 
 
 def _verdicts(theory: str, helps: bool, beats_history: bool, of_learning: str, of_history: str) -> list[str]:

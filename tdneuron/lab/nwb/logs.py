@@ -13,6 +13,7 @@ import pandas as pd
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 from tdneuron.io.tables import Sheet
+from tdneuron.lab import sampling, switches
 from tdneuron.lab.nwb.containers import endings, is_a, marks_events, opened, plain, sample_times
 from tdneuron.lab.units import SAME_EVENT
 
@@ -25,7 +26,6 @@ SIZE_UNIT = re.compile(
     r"[uµμmn]?[lg]|(micro|milli|nano)?(lit(er|re)|gram)s?|(drop|pellet|point|token|cent|dollar|euro)s?",
     re.IGNORECASE,
 )
-SLOWEST_LINE = 0.5  # s between samples. Events that come evenly, such as rewards, are further apart
 TRODES_LINE = "-1"  # the unit that trodes_to_nwb gives a digital line
 
 
@@ -140,15 +140,11 @@ def _labelled(events: Any) -> pd.DataFrame:
 def _intervals(time: Floats, series: Any) -> pd.DataFrame:
     """A positive number starts an interval, and its negative ends it. Each number is a kind of interval."""
     data = np.asarray(series.data[:], int)
-    cells = _edges(time, data > 0)
+    cells = pd.DataFrame({"time": time, "status": np.where(data > 0, "on", "off")})
+    cells = cells[np.cumsum(data > 0) > 0]  # an end before the first start only says how the session began
     if len(np.unique(data[data > 0])) > 1:
         cells["event"] = [f"{series.name} {abs(data[row])}" for row in cells.index]
     return cells
-
-
-def _edges(time: Floats, on: Any) -> pd.DataFrame:
-    """Without the rows before the first onset, which only say how the line began."""
-    return pd.DataFrame({"time": time, "status": np.where(on, "on", "off")})[np.cumsum(on) > 0]
 
 
 def _series(time: Floats, series: Any) -> pd.DataFrame:
@@ -161,21 +157,22 @@ def _series(time: Floats, series: Any) -> pd.DataFrame:
     data, unit = np.ravel(series.get_data_in_units()), series.unit.strip()
     if SIZE_UNIT.fullmatch(unit):
         return cells.assign(magnitude=data)
-    levels, changes = np.unique(data), np.diff(data, prepend=np.nan) != 0
-    if unit == TRODES_LINE and set(levels) <= {0, 1}:  # each of a day's epochs begins by repeating the state
-        return _edges(time[changes], data[changes] > 0)
-    if len(levels) == 2 and levels[0] <= 0 < levels[1] and (changes.all() or _is_sampled(time)):
-        return _edges(time[changes], data[changes] > 0)
+    if _is_line(time, data, unit):
+        rises, lasting = switches.edges(time, data > 0, counts_first=True)
+        return pd.DataFrame({"time": rises, "duration": lasting})
     steps = np.diff(data)  # trial numbers and times only rise, which a few sizes may do by chance
     counts_up = (steps > 0).all() and (len(data) > 5 or (len(data) > 2 and (steps == 1).all()))
-    return cells.assign(**{"data" if len(levels) == 1 or counts_up else "value": data})
+    return cells.assign(**{"data" if len(np.unique(data)) == 1 or counts_up else "value": data})
 
 
-def _is_sampled(time: Floats) -> bool:
-    steps = np.diff(time)
-    return bool(
-        np.median(steps) < SLOWEST_LINE and np.mean(np.abs(steps / np.median(steps) - 1) < 0.25) > 0.9
-    )
+def _is_line(time: Floats, data: Floats, unit: str) -> bool:
+    """Whether the data are two levels that take turns, or that are sampled quickly and evenly."""
+    levels, gaps = np.unique(data), np.diff(time)
+    if unit == TRODES_LINE and set(levels) <= {0, 1}:  # each of a day's epochs begins by repeating the state
+        return True
+    if len(levels) != 2 or not levels[0] <= 0 < levels[1]:
+        return False
+    return bool(np.diff(data).all()) or (sampling.could_be_a_line(gaps) and sampling.even_share(gaps) > 0.9)
 
 
 def _with_optional_annotation(cells: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -1,40 +1,20 @@
 """The stock theories, by the names that the commands take."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
 from tdneuron import checks
 from tdneuron.errors import InputError
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.representations import Representation
-from tdneuron.lab.rivals.anccr import ANCCR
-from tdneuron.lab.rivals.kalman import KalmanTD
-from tdneuron.lab.rivals.rescorla_wagner import RescorlaWagner
+from tdneuron.lab.rivals import THEORIES
 from tdneuron.lab.rules import USUAL_ALPHA, default_rule, rule_in_seconds
 from tdneuron.lab.theories import Theory, names_of
-from tdneuron.rules.prediction import AverageRewardTD, PearceHall
+from tdneuron.rules.prediction import AverageRewardTD
 
 OF_TD = ("alpha", "horizon", "trace", "tau_z", "gamma", "lam")
-
-
-def _like_td(kind: Any, *shared: str, **own: float) -> Callable[[float], Any]:
-    def at_step(step: float) -> Any:
-        usual = rule_in_seconds(step, USUAL_ALPHA).parameters()
-        return kind(**{name: usual[name] for name in shared}, **own)
-
-    return at_step
-
-
-# Each gives the theory for a step of so many seconds.
-THEORIES: dict[str, Callable[[float], Any]] = {
-    "td": lambda step: rule_in_seconds(step, USUAL_ALPHA),
-    "anccr": lambda step: ANCCR(),
-    "rescorla-wagner": lambda step: RescorlaWagner(),
-    "pearce-hall": _like_td(PearceHall, "alpha", "gamma", "lam"),
-    "average-reward": _like_td(AverageRewardTD, "alpha", "lam", beta=0.001),
-    "kalman": _like_td(KalmanTD, "gamma"),
-}
 
 
 def theory_of(given: Any, step: float) -> Any:
@@ -42,7 +22,9 @@ def theory_of(given: Any, step: float) -> Any:
     if not isinstance(given, str):
         return given
     checks.choice("A theory's name", given.lower(), THEORIES)
-    return THEORIES[given.lower()](step)
+    kind, shared, own = THEORIES[given.lower()]
+    usual = rule_in_seconds(step, USUAL_ALPHA).parameters()
+    return resolve_name(kind)(**{name: usual[name] for name in shared}, **own)
 
 
 def stock_theory(
