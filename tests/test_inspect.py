@@ -108,7 +108,7 @@ def test_an_option_that_no_file_takes_is_refused(undrawn):
     ],
 )
 def test_logs_are_told_from_recordings(columns, kinds):
-    assert list(kinds_in(saved(columns))) == kinds
+    assert list(kinds_in(saved(columns))[0]) == kinds
 
 
 def test_the_text_says_what_was_read():
@@ -185,3 +185,24 @@ def test_fit_passes_on_the_recordings_options(undrawn):
     summary = run(f"fit rewards.csv table.csv --reward reward {options} --json")
     assert (summary["read"][1]["span"], summary["read"][1]["control"]) == ([0, 359.9], True)
     assert summary["held_out_r2"] > 0.8
+
+
+def test_a_recording_is_read_once(undrawn, monkeypatch):
+    saved({"day": np.repeat(["1.1", "1.10"], 600), "time": TIME, "dff": NOISE})
+    reads, read_csv = [], pd.read_csv
+    monkeypatch.setattr(pd, "read_csv", lambda *given, **named: reads.append(1) or read_csv(*given, **named))
+    (file,) = run("inspect table.csv --recording-where day=1.10 --json")["files"]
+    assert (file["read"][0]["span"], len(reads)) == ([30, 59.95], 1)
+
+
+@pytest.mark.parametrize("sources", ["log.csv table.csv", "--sessions sessions.csv"])
+def test_a_covariate_needs_no_control_to_leave_out(sources, monkeypatch):
+    fitted = {}
+    monkeypatch.setattr(sys.modules["tdneuron.cli.fit"], "_many", lambda animals, *_: fitted.update(animals))
+    saved({"time": [5, 15], "event": "reward"}, "log.csv")
+    saved({"time": TIME, "F470": NOISE, "F405": -NOISE, "speed": NOISE**2})
+    Path("sessions.csv").write_text("subject,day,events,recording\nA,1,log.csv,table.csv\n")
+    run(f"fit {sources} --reward reward --theory all --signal F470 --no-control --covariate speed")
+    (animal,) = fitted.values()
+    assert animal.recording[0].control is None
+    np.testing.assert_allclose(animal.covariates["speed"][0].signal, NOISE**2)

@@ -382,7 +382,8 @@ def test_predict_refuses_what_a_theory_cannot_use(tmp_path, option):
 
 def test_fit_compares_theories(tmp_path):
     options = "--theory rescorla-wagner --theory kalman --representation context --step 0.5 --workers 1"
-    result = run(tmp_path, f"fit EVENTS RECORDING {options}")
+    result = run(tmp_path, f"fit EVENTS RECORDING {options} --json")
     assert result.exit_code == 0, result.output
+    assert [each["kind"] for each in json.loads(result.stdout)["read"]] == ["log", "recording"]
     assert set(pd.read_csv(tmp_path / "animals.csv")["theory"]) == {"rescorla-wagner", "kalman"}
     assert set(td.load(tmp_path / "comparison.nc").cohorts) == {"rescorla-wagner", "kalman"}

@@ -437,3 +437,28 @@ def test_two_logs_must_both_have_a_time_zone_or_neither():
     events = td.lab.read_events([log("lick", "+00:00"), log("cue", "+01:00")])
     assert events.time[events.name == "cue"].tolist() == [0, 5]
     assert events.time[events.name == "lick"].tolist() == [3600, 3605]
+
+
+def test_each_value_that_chooses_rows_must_be_in_some_table():
+    table = pd.DataFrame({"time": [1, 2, 3], "event": ["cue", "reward", "lick"], "day": [1, 2, 2]})
+    with pytest.raises(td.InputError, match="has '9' in 'day'"):
+        td.lab.read_days(table, "day", where={"day": [1, 9]})
+    with pytest.raises(td.InputError, match="has '9' in 'day'"):
+        read([table[:1], table[1:]], where={"day": [1, 9]})
+    assert len(read([table[:1], table[1:]], where={"day": [1, 2]})) == 3
+    assert len(read([table[:1], table[1:]], where={"day": 2})) == 2
+
+
+def test_a_day_may_lack_some_of_the_chosen_events():
+    table = {"time": [1, 2, 3], "event": ["cue", "reward", "lick"]}
+    events = read(table, where={"event": ["cue", "reward", "omission"]})
+    assert list(events.name) == ["cue", "reward"]
+    assert "has 'omission' in 'event'" in td.lab.describe(events)
+
+
+def test_a_logs_rate_must_be_the_one_that_it_states():
+    table = {"sample": [30, 60], "event": "cue", "fs": 30}
+    assert list(read(table, rate=30).time) == [1, 2]
+    assert list(read(table, rate=10, ignore="fs").time) == [3, 6]
+    with pytest.raises(td.InputError, match=r"given as 10 Hz.*--ignore"):
+        read(table, rate=10)

@@ -255,3 +255,24 @@ def test_a_file_that_does_not_say_its_times_is_refused(tmp_path, text, options, 
     (tmp_path / "day.csv").write_text(text)
     with pytest.raises(td.InputError, match=message):
         read(tmp_path / "day.csv", **options)
+
+
+@pytest.mark.parametrize("heading", ["sampling_rate", "Fs (Hz)"])
+def test_a_rate_must_be_the_one_that_the_file_states(heading):
+    table = pd.DataFrame({"dff": pd.Series(NOISE[0]), heading: pd.Series([1017.2526])})
+    assert read(table, rate=1017.25).time[-1] == pytest.approx(299 / 1017.25)
+    with pytest.raises(td.InputError, match=r"given as 1000 Hz.*1017.2526.*--recording-rate"):
+        read(table, rate=1000)
+
+
+def test_the_control_of_a_lone_signal_may_be_left_out():
+    table = {"time": TIME, "dff": NOISE[0], "control": NOISE[1]}
+    assert read(table).control is not None
+    assert read(table, control=False).control is None
+
+
+def test_each_value_that_chooses_rows_must_match_some():
+    table = {"time": TIME, "dff": NOISE[0], "part": np.repeat(["a", "B", "c"], 100)}
+    np.testing.assert_array_equal(read(table, where={"part": ["a", "b"]}).time, TIME[:200])
+    with pytest.raises(td.InputError, match="has 'z' in 'part'"):
+        read(table, where={"part": ["a", "z"]})

@@ -109,23 +109,18 @@ def _one_animal(
     **arguments: Any,
 ) -> None:
     from tdneuron.io.tables import write_table
+    from tdneuron.lab.fitting.covariates import read_covariate
 
     if "theory" in options:
         why = "Only several animals or theories run in parallel"
         _refuse({"workers": workers, "scheduler": scheduler}, ["workers", "scheduler"], why)
     experiment, earlier = lab.experiment_of(**arguments), [None] * len(arguments["before"])
     recordings = [*earlier, read_recording(recording)]
-    series = {name: [*earlier, read_recording(recording, signal=name, channel=None)] for name in covariates}
+    series = {name: [*earlier, read_covariate(read_recording, recording, name)] for name in covariates}
     read = lab.summaries([*experiment.logs, recordings[-1]], as_json)
     if "theories" in options:
-        _many(
-            {recording.name: td.lab.Animal(experiment, recordings, series)},
-            options,
-            workers,
-            scheduler,
-            out,
-            as_json,
-        )
+        animals = {recording.name: td.lab.Animal(experiment, recordings, series)}
+        _many(animals, options, workers, scheduler, out, as_json, read)
         return
     with common.staged(out) as folder:
         fitted = td.lab.fit(experiment, recordings, covariates=series, **options)
@@ -164,7 +159,7 @@ def _cohort(
             f"{name}: days {', '.join(map(str, days))}. {len(recorded)} recorded, of {recorded[0].name}, and "
             f"{sum(each.control is not None for each in recorded)} with a control."
         )
-    _many(animals, options, workers, scheduler, out, as_json)
+    _many(animals, options, workers, scheduler, out, as_json, {})
 
 
 def _many(
@@ -174,8 +169,9 @@ def _many(
     scheduler: str | None,
     out: Path,
     as_json: bool,
+    read: dict[str, Any],
 ) -> None:
-    """Several animals, several theories, or both."""
+    """Several animals, several theories, or both. `read` joins the JSON."""
     from tdneuron.io.tables import write_table
 
     finished, name = out / ".animals", "comparison" if "theories" in options else "cohort"
@@ -188,7 +184,7 @@ def _many(
     shutil.rmtree(finished, ignore_errors=True)
 
     if as_json:
-        click.echo(common.to_json(result.summary() | {"out": str(out)}))
+        click.echo(common.to_json(result.summary() | read | {"out": str(out)}))
         return
     click.echo(result)
     click.echo(f"Saved {name}.json, {name}.nc, {name}.png, animals.csv and event_table.csv in {out}")

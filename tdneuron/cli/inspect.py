@@ -19,9 +19,9 @@ class Inspected:
     read: dict[str, Any] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
 
-    def attempt(self, kind: str, reader: reading.Reader) -> None:
+    def attempt(self, kind: str, reader: reading.Reader, table: Any = None) -> None:
         try:
-            self.read[kind] = reader(self.path)
+            self.read[kind] = reader(self.path if table is None else table)
         except (TDNeuronError, OSError) as error:
             self.refused[kind] = str(error)
 
@@ -78,10 +78,13 @@ def inspect(
 def _inspected(path: Path, readers: dict[str, reading.Reader]) -> Inspected:
     from tdneuron.lab.kinds import kinds_in
 
-    found = Inspected(path)
-    sheet = readers["recording"].options.get("sheet") or readers["log"].options.get("sheet")
-    for kind in kinds_in(path, sheet):
-        found.attempt(kind, readers[kind])
+    found, options = Inspected(path), readers["recording"].options
+    sheet = options.get("sheet") or readers["log"].options.get("sheet")
+    kinds, table = kinds_in(path, **options | {"sheet": sheet})
+    for kind in kinds:
+        # A recording, which may be large, is read once. A log is read anew, so that its names stay as typed.
+        is_read = kind == "recording" and sheet == options.get("sheet")
+        found.attempt(kind, readers[kind], table if is_read else None)
     return found
 
 

@@ -53,7 +53,7 @@ def _read_log(path: Path, first: Sequence[tuple[str, str, str]] = (), **options:
 
 
 def _read_recording(path: Path, no_control: bool = False, **options: Any) -> Any:
-    if no_control and options.setdefault("control", False) is not False:
+    if no_control and options.setdefault("control", False):
         raise click.UsageError("Give --control or --no-control, not both.")
     return td.lab.read_recording(path, **options)
 

@@ -43,27 +43,16 @@ class Sheet:
 
     def where(self, wanted: Mapping[str, Any]) -> "Sheet":
         """The rows that have, in each of these columns, its value or one of its list of values."""
-        if not isinstance(wanted, Mapping):
-            raise InputError(f"where must be a dict such as {{'subject': 'M3'}}, not {wanted!r:.80}.")
-        table = self
-        for name, given in wanted.items():
-            heading, values = (
-                table.column(name),
-                [as_text(each) for each in np.ravel(np.array(given, object))],
-            )
-            cells = pd.Series(table.text(heading))
-            kept = cells.isin(values)
-            if not kept.any():  # as typed, they may differ in case, or be 1 and 1.0
-                numbers = pd.to_numeric(pd.Series(values), errors="coerce").dropna()
-                kept = cells.str.casefold().isin([each.casefold() for each in values])
-                kept |= pd.to_numeric(cells, errors="coerce").isin(numbers)
-            if not kept.any():
-                raise InputError(
-                    f"No row of {self.source} has {' or '.join(map(repr, values))} in {heading!r}. "
-                    f"It has {', '.join(map(repr, cells.unique()[:20])):.300}."
-                )
-            table = table.rows(kept.to_numpy())
-        return table
+        return chosen_rows([self], wanted)[0][0]
+
+    def holding(self, heading: str, value: str) -> NDArray[np.bool_]:
+        """The rows with this value as typed. If there are none, those that differ only in case, or as 1 and 1.0."""
+        codes, distinct = pd.factorize(self.text(heading))
+        cells = pd.Series(distinct, dtype=object)
+        if not (same := cells == value).any():
+            same = cells.str.casefold() == value.casefold()
+            same |= pd.to_numeric(cells, errors="coerce") == pd.to_numeric(value, errors="coerce")
+        return same.to_numpy()[codes]
 
     def find(self, *names: str) -> str | None:
         """The heading for the first of these names that is there, in any letter case."""
@@ -157,6 +146,39 @@ class Sheet:
                 f"{heading} is {distinct[bad.argmax()]!r:.60}. Give it a plain number, or delete the row.",
             )
         return values[codes]
+
+
+def chosen_rows(
+    tables: Sequence[Sheet], wanted: Any, may_lack: Sequence[str] = ()
+) -> tuple[list[Sheet], list[str]]:
+    """`Sheet.where` for several tables, each of which answers only for the columns that it has. Some may end up empty.
+
+    Every value must be in one of them. In a column among `may_lack` one value is enough, and each other gets a note.
+    """
+    if not isinstance(wanted, Mapping):
+        raise InputError(f"where must be a dict such as {{'subject': 'M3'}}, not {wanted!r:.80}.")
+    kept, notes = list(tables), []
+    for name, given in wanted.items():
+        if not any(table.find(name) for table in tables):
+            raise InputError(missing(tables[0].source, [name], tables[0].headings))
+        values = [as_text(each) for each in np.ravel(np.array(given, object))]
+        if not values:
+            raise InputError(f"where has no value for {name!r}. Give at least one.")
+        headings = {
+            k: heading for k, table in enumerate(kept) if len(table) and (heading := table.find(name))
+        }
+        found = {k: np.array([kept[k].holding(headings[k], each) for each in values]) for k in headings}
+        absent = [each for n, each in enumerate(values) if not any(rows[n].any() for rows in found.values())]
+        if headings and absent:
+            cells = pd.unique(np.concatenate([kept[k].text(headings[k]) for k in headings]))
+            source = " or ".join(kept[k].source for k in headings)
+            problem = f"No row of {source:.300} has {' or '.join(map(repr, absent))} in {name!r}."
+            if absent == values or key(name) not in map(key, may_lack):
+                raise InputError(f"{problem} It has {', '.join(map(repr, cells[:20])):.300}.")
+            notes.append(problem)
+        for k, rows in found.items():
+            kept[k] = kept[k].rows(rows.any(axis=0))
+    return kept, notes
 
 
 def missing(source: str, names: Sequence[str], headings: list[str]) -> str:

@@ -11,13 +11,14 @@ from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 from tdneuron.io.tables import Sheet
 from tdneuron.io.times import unit_of
-from tdneuron.lab.headings import STAMPS, words
+from tdneuron.lab.headings import RATE, STAMPS, words
 
 ANIMALS = {"subject", "animal", "mouse", "rat", "participant", "subj"}
 DAYS = {"session", "day", "date", "ses", "observation", "box", "chamber", "cage"}
 TRIALS = {"trial", "block", "run"}
 NUMBERING = {"id", "number", "num", "no", "nr", "n", "#", "index", "idx", "name"}
 FEWEST_ROWS = 4  # in a stretch of rising times that is no accident of order
+SAME_RATE = 1e-5  # two rates that differ by this share drift apart by 36 ms in an hour
 
 
 def check_one_clock(table: Sheet, times: Floats, names: Any = None, ignored: Collection[str] = ()) -> None:
@@ -104,6 +105,22 @@ def check_against_others(
                     f"In {table.source}, {clock!r} runs a thousand times as fast as {other!r}. Choose the clock "
                     f'with time={other!r} or {flag}time, or pass unit="ms" or {flag}unit ms.'
                 )
+
+
+def check_rate(table: Sheet, rate: float, ignored: Collection[str] = (), is_log: bool = False) -> None:
+    """A `rate` that the user gives must be the one that the table states, if it states one."""
+    heading, unit = table.find_with_unit(*RATE)
+    if heading is None or heading in ignored or unit not in ("", "hz"):
+        return
+    stated = pd.to_numeric(table.cells[heading].astype(object), errors="coerce").dropna().unique()
+    if len(stated) == 1 and abs(stated[0] - rate) > SAME_RATE * rate:
+        flag, remedy = (
+            ("--", f"pass ignore={heading!r} or --ignore") if is_log else ("--recording-", "delete it")
+        )
+        raise InputError(
+            f"The rate is given as {rate:.8g} Hz, but {heading!r} in {table.source} is {stated[0]:.8g}. Change "
+            f"rate=… or {flag}rate. If the column is wrong, {remedy}."
+        )
 
 
 def animals_in(table: Sheet, ignored: Collection[str]) -> set[str]:

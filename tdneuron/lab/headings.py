@@ -16,6 +16,7 @@ SAMPLE = (
     "framecounter",
     "framenumber",
 )
+RATE = ("sampling_rate", "sample_rate", "fs")
 NAME = (
     "event",
     "trial_type",

@@ -1,32 +1,36 @@
 """Telling a log from a recording, by what its columns hold."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tdneuron.checks import Floats
 from tdneuron.errors import TDNeuronError
 from tdneuron.io.sheet import Sheet, key
-from tdneuron.io.tables import read_table
 from tdneuron.lab import headings, nwb, sampling
 from tdneuron.lab import recording_columns as columns
+from tdneuron.lab.recordings import table_of
 
 LOG, RECORDING = "log", "recording"
 LABELS = ("name", "label")  # of events in a log, but of the animal or the region in a recording
 FEWEST_LEVELS = 10  # in a signal; the sizes or codes of events have fewer
 
 
-def kinds_in(path: Path, sheet: str | None = None) -> tuple[str, ...]:
-    """A recording that has digital lines or named events is both. So is a file that may be either."""
+def kinds_in(path: Path, **options: Any) -> tuple[tuple[str, ...], Sheet | None]:
+    """A recording that has digital lines or named events is both. So is a file that may be either.
+
+    Also gives the file's table, if it has one, as `read_recording` would read it under these `options`.
+    """
     if path.is_dir():
-        return (LOG,)
+        return (LOG,), None
     if nwb.is_nwb(path):
-        return LOG, RECORDING
+        return (LOG, RECORDING), None
     try:
-        table = read_table(path, {}, (), (*columns.KNOWN, *headings.NAME), sheet)
-        return _kinds_of(table)
+        table = table_of(path, *map(options.get, ("signal", "time", "control", "where", "sheet")))
+        return _kinds_of(table), table
     except (TDNeuronError, OSError):
-        return LOG, RECORDING
+        return (LOG, RECORDING), None
 
 
 def _kinds_of(table: Sheet) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from tdneuron.errors import InputError
 from tdneuron.io.tables import Sheet
 from tdneuron.io.times import is_clock
 from tdneuron.lab import headings, log_details, log_lines, log_stamps, log_times, units
-from tdneuron.lab.clocks import check_one_clock
+from tdneuron.lab.clocks import check_one_clock, check_rate
 from tdneuron.lab.log_columns import LogColumns, LogOptions
 from tdneuron.lab.reading import Reading
 
@@ -31,6 +31,8 @@ class Found(NamedTuple):
 
 def events_in(table: Sheet, options: LogOptions, names_its_rows: bool = False) -> Found:
     """If `names_its_rows`, as in NWB, rows that no column names are always events called after the table."""
+    if options.rate:
+        check_rate(table, options.rate, options.ignore, is_log=True)
     columns = LogColumns(table, options)
     name = _name_column(columns)
     clock = log_times.clock_of(columns, has_names=bool(name))

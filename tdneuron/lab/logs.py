@@ -13,6 +13,7 @@ import pandas as pd
 from tdneuron import checks
 from tdneuron.errors import InputError
 from tdneuron.io.foreign import refuse_foreign
+from tdneuron.io.sheet import chosen_rows
 from tdneuron.io.tables import Sheet, read_table
 from tdneuron.lab import headings, nwb, units
 from tdneuron.lab.clocks import animals_in, seconds_from
@@ -56,7 +57,7 @@ def read_events(
         return _renamed(source, rename) if rename else source
     options = _options(given)
     try:
-        tables = _kept(_tables(source, options, where, sheet), where)
+        tables, notes = _kept(_tables(source, options, where, sheet), where, options)
         found = [events_in(table, options.within(table), is_named) for table, is_named in tables]
     except InputError as error:
         if isinstance(source, str | os.PathLike) and Path(source).is_dir():
@@ -66,14 +67,12 @@ def read_events(
         raise
     if not nwb.is_nwb(source):
         _check_one_session(found)
-    if (
-        len(animals := set().union(*(animals_in(table, options.within(table).ignore) for table, _ in tables)))
-        > 1
-    ):
+    animals = set().union(*(animals_in(table, options.within(table).ignore) for table, _ in tables))
+    if len(animals) > 1:
         raise InputError(
             f"These files hold the animals {sorted(animals)!r:.200}. Choose one with where=… or --where."
         )
-    return _renamed(_joined(found), rename)
+    return _renamed(_joined(found, notes), rename)
 
 
 def read_days(source: Any, by: str, **options: Any) -> list[Events]:
@@ -179,23 +178,15 @@ def _tables(source: Any, options: LogOptions, where: Any, sheet: str | None) -> 
     return tables
 
 
-def _kept(tables: list[tuple[Sheet, bool]], where: Any) -> list[tuple[Sheet, bool]]:
-    """`where` applies to the tables that have its columns. Some may have none of the rows, but not all."""
+def _kept(
+    tables: list[tuple[Sheet, bool]], where: Any, options: LogOptions
+) -> tuple[list[tuple[Sheet, bool]], list[str]]:
+    """Those with rows left, and notes. One list of events may serve days that lack some of them."""
     if where is None:
-        return tables
-    kept, refusals, n_chosen = [], [], 0
-    for table, is_named in tables:
-        own = (
-            {name: where[name] for name in where if table.find(name)} if isinstance(where, Mapping) else where
-        )
-        try:
-            kept.append((table.where(own), is_named))
-            n_chosen += bool(own)
-        except InputError as error:
-            refusals.append(error)
-    if refusals and not n_chosen:
-        raise refusals[0]
-    return kept
+        return tables, []
+    names = checks.names(options.event or headings.NAME)
+    kept, notes = chosen_rows([table for table, _ in tables], where, may_lack=names)
+    return [(table, is_named) for table, (_, is_named) in zip(kept, tables, strict=True) if len(table)], notes
 
 
 def _check_one_session(found: list[Found]) -> None:
@@ -211,7 +202,7 @@ def _check_one_session(found: list[Found]) -> None:
             )
 
 
-def _joined(found: list[Found]) -> Events:
+def _joined(found: list[Found], first_notes: list[str]) -> Events:
     """Several tables of one session. An event that two of them hold counts once."""
     starts = [each.reading.start for each in found]
     if any(starts) and not all(starts):
@@ -227,7 +218,7 @@ def _joined(found: list[Found]) -> Events:
         more = more.assign(
             time=more["time"] + (seconds_from(first, reading.start) if reading.start and first else 0)
         )
-        notes = list(reading.notes)
+        notes = [*reading.notes, *([] if readings else first_notes)]
         for event in sorted(
             set(more["event"].unique()) & set(events["event"].unique()) if len(events) else ()
         ):

@@ -13,7 +13,6 @@ from tdneuron.lab.clocks import times_of_samples
 from tdneuron.lab.wavelengths import LED_COLUMN, WAVELENGTH, controls_among, wavelength_of, without_light
 
 TIME = tuple(map(key, headings.TIME))
-RATE = ("sampling_rate", "sample_rate", "fs")
 KNOWN = (*headings.TIME, *headings.SAMPLE, *LED_COLUMN)
 FEWEST_ROWS = 4  # from which a column's values show what it is
 
@@ -22,7 +21,11 @@ def signals_in(table: Sheet) -> list[str]:
     """The columns that could be a signal or its control."""
     # A data frame's index is saved under no heading, or comes back as "Unnamed: 0".
     named = [each for each in table.headings if each and "Unnamed: " not in each and not _names_a_clock(each)]
-    named = [table.column(each) for each in named if key(unit_of(each)[0]) not in map(key, (*RATE, *KNOWN))]
+    named = [
+        table.column(each)
+        for each in named
+        if key(unit_of(each)[0]) not in map(key, (*headings.RATE, *KNOWN))
+    ]
     numeric = [each for each in named if table.has_numbers(each)]
     return [each for each in numeric if _varies(table, each)] if numeric else named
 
@@ -80,8 +83,12 @@ def choose_signal(table: Sheet, offered: list[str], channel: Any, option: str) -
     raise InputError(f"{table.source} {problem}. Name the signal with {option}=… or --{option}.")
 
 
+def controls_of(offered: list[str], signal: str) -> list[str]:
+    return controls_among(list(dict.fromkeys([*offered, signal]))).get(signal, [])
+
+
 def choose_control(table: Sheet, offered: list[str], signal: str) -> str | None:
-    found = controls_among(list(dict.fromkeys([*offered, signal]))).get(signal, [])
+    found = controls_of(offered, signal)
     if len(found) > 1:
         raise InputError(
             f"{table.source} has several controls for {signal!r}: {_listed(found)}. Name one with control=… or "

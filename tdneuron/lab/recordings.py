@@ -14,7 +14,7 @@ from tdneuron.errors import InputError
 from tdneuron.io.tables import Sheet, read_table
 from tdneuron.lab import nwb, units, wavelengths
 from tdneuron.lab import recording_columns as columns
-from tdneuron.lab.clocks import check_against_others, check_one_clock, seconds_from
+from tdneuron.lab.clocks import check_against_others, check_one_clock, check_rate, seconds_from
 from tdneuron.lab.events import Events
 from tdneuron.lab.reading import Reading
 
@@ -103,11 +103,17 @@ def read_recording(
         table, notes = nwb.recording_table(source, signal)
         signal, unit = None, "s"
     else:
-        labels = list(map(str, where)) if isinstance(where, Mapping) else []
-        named = [str(each) for each in (signal, time, control) if each]
-        table, notes = read_table(source, {}, labels, (*named, *labels, *columns.KNOWN), sheet), ()
+        is_table = isinstance(source, Sheet)
+        table, notes = source if is_table else table_of(source, signal, time, control, where, sheet), ()
     reader = _Reader(table, where, None if time is None else table.column(str(time)), unit, rate, notes)
     return reader.recording(signal, channel, control, is_nwb)
+
+
+def table_of(source: Any, signal: Any, time: Any, control: Any, where: Any, sheet: str | None) -> Sheet:
+    """The table that `read_recording` reads under these options, and would also take in the file's place."""
+    labels = list(map(str, where)) if isinstance(where, Mapping) else []
+    named = [str(each) for each in (signal, time, control) if each]
+    return read_table(source, {}, labels, (*named, *labels, *columns.KNOWN), sheet)
 
 
 class _Reader:
@@ -121,6 +127,8 @@ class _Reader:
         self.used = {table.column(name): "chooses rows" for name in where or ()}
         self.notes = [*notes, *[f"{len(self.table):,} of {len(table):,} rows are kept."] * bool(where)]
         self.leds = wavelengths.Leds.of(self.table)
+        if rate:
+            check_rate(self.table, rate)
 
     def recording(self, signal: Any, channel: Any, control: Any, is_nwb: bool) -> Recording:
         table, leds = self.table, self.leds
@@ -140,7 +148,7 @@ class _Reader:
 
         by_rows = leds and leds.has_control and light != wavelengths.CONTROL
         if control is False:
-            if not by_rows and not wavelengths.controls_among([*offered, heading]).get(heading):
+            if not by_rows and not columns.controls_of(offered, heading):
                 raise InputError(
                     f"{table.source} has no control for {heading!r}, so control=False or --no-control has no "
                     "effect. Leave it out."

@@ -13,5 +13,5 @@ def could_be_a_line(gaps: Floats) -> bool:
 
 
 def even_share(gaps: Floats) -> float:
-    """The share within a quarter of the median. It is for rows that may be trials or licks, which seldom pause either."""
+    """The share within a quarter of the median. This stricter test also tells samples from trials and licks."""
     return float(np.mean(np.abs(gaps - np.median(gaps)) < np.median(gaps) / 4))

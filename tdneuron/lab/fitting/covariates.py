@@ -1,5 +1,7 @@
 """Further signals, such as the animal's speed, on the experiment's steps."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,11 @@ from tdneuron.errors import InputError
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.fitting.observed import binned
 from tdneuron.lab.recordings import Recording
+
+
+def read_covariate(reader: Callable[..., Any], path: Path, name: str) -> Any:
+    """A further column of a recording's file. The reader's choice of channel and control is for the signal alone."""
+    return reader(path, signal=name, channel=None, control=None)
 
 
 def is_array(values: Any) -> bool:

@@ -14,6 +14,7 @@ from tdneuron.errors import InputError
 from tdneuron.io.tables import NOT_AVAILABLE, Sheet, read_table
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.fitting.cohort import about
+from tdneuron.lab.fitting.covariates import read_covariate
 from tdneuron.lab.fitting.study import Animal
 from tdneuron.lab.logs import read_events
 from tdneuron.lab.recordings import read_recording
@@ -62,7 +63,7 @@ def read_sessions(
             )
             files = [each.recording for each in sessions]
             series = {
-                name: [path and read_recording(path, signal=name, channel=None) for path in files]
+                name: [path and read_covariate(read_recording, path, name) for path in files]
                 for name in checks.names(covariates)
             }
             animals[subject] = Animal(laid_out, [path and read_recording(path) for path in files], series)
