@@ -196,3 +196,35 @@ def test_names_may_come_from_a_generator_but_may_not_be_missing():
     assert lab.Experiment(PAIRING, reward="reward", cues=(name for name in ["tone"])).cues == ("tone",)
     with pytest.raises(td.InputError, match="reward must be the name"):
         lab.Experiment(PAIRING, reward=None)
+
+
+def test_public_objects_print_briefly():
+    class Own(lab.Representation):
+        def features(self, experiment):
+            return lab.Context().features(experiment)
+
+    experiment, many = lab.design("5 A+"), np.arange(1, 201) / 10
+    swept = lab.predict(experiment, lab.rule_in_seconds(0.1, [0.1, 0.2]), lab.CSC())
+    table = {"time": many, "dff": many}
+    shown = {
+        "<Prediction: td_error, value, dopamine in 200 steps of 0.1 s, for 2 values of alpha>": swept,
+        "1 of 2 day(s) recorded, with speed>": lab.Animal(experiment, [None, table], {"speed": many}),
+        "kernel=<200 values>": lab.Readout(kernel=many),
+        "kernel=(1.0, 0.5)": lab.Readout(kernel=[1, 0.5]),
+        "at=<200 values>": lab.Perturbation(many, add=1),
+        "T=<200 values>": lab.ANCCR(T=many),
+        "Own() + FeatureArray(<ndarray of shape (200, 200)>)": Own() + lab.FeatureArray(np.eye(200)),
+        "200 samples of signal, 0.1 to 20 s": lab.Recording(many, many),
+        "200 lick": lab.Events(many, ["lick"] * 200),
+        "in 200 steps of 0.1 s": experiment,
+        "representation=CSC(": lab.KalmanTD(representation=lab.CSC()),
+    }
+    for expected, each in shown.items():
+        assert expected in repr(each)
+        assert len(repr(each)) < 200
+
+
+def test_a_prediction_records_the_whole_of_its_kernel():
+    kernel = tuple(k / 8 for k in range(20))
+    prediction = lab.predict(lab.design("2 A+"), lab.RescorlaWagner(), readout=lab.Readout(kernel=kernel))
+    assert repr(kernel) in prediction.signals.attrs["readout"]

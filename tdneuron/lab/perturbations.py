@@ -7,6 +7,7 @@ from typing import Any
 from tdneuron import checks
 from tdneuron.errors import InputError
 from tdneuron.lab import units
+from tdneuron.lab.showing import short_repr
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Perturbation:
             checks.number("clamp", self.clamp)
             if (self.add, self.scale) != (0, 1):
                 raise InputError("Give a Perturbation either clamp, or add and scale.")
+
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     def applied(self, gain: Any, offset: Any, plasticity: Any) -> tuple[Any, Any, Any]:
         """An episode's interventions, with this one on top."""

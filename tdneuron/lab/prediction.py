@@ -17,6 +17,7 @@ from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.readout import Readout
 from tdneuron.lab.representations import Microstimuli, Representation
 from tdneuron.lab.rules import default_rule
+from tdneuron.lab.showing import full_repr
 from tdneuron.lab.stability import check_trials
 from tdneuron.lab.theories import Theory, on_steps
 from tdneuron.model import Model
@@ -26,7 +27,7 @@ from tdneuron.running.simulation import simulate
 from tdneuron.tabular.model import Tabular
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
     """`signals` has `td_error`, `value` and `dopamine` over `time`, and the final `weights`.
 
@@ -35,6 +36,14 @@ class Prediction:
 
     experiment: Experiment
     signals: xr.Dataset
+
+    def __repr__(self) -> str:
+        errors, experiment = self.signals["td_error"], self.experiment
+        names = ", ".join(str(name) for name, each in self.signals.items() if "time" in each.dims)
+        swept = "".join(
+            f", for {size} values of {dim}" for dim, size in errors.sizes.items() if dim != "time"
+        )
+        return f"<Prediction: {names} in {len(experiment)} steps of {experiment.step:g} s{swept}>"
 
     def table(self) -> pd.DataFrame:
         """A row for each event, and for each unit. Events that fall in one step share its δ."""
@@ -126,7 +135,7 @@ def predict(
         if not np.isfinite(values := on_steps(rule, experiment)).all():
             raise DivergenceError(f"The signal of {rule!r:.200} blows up, or is not a number.")
         signal = xr.DataArray(values, dims="transition", attrs={"long_name": "signal"})
-        return _prediction(experiment, {"td_error": signal}, readout, theory=repr(rule))
+        return _prediction(experiment, {"td_error": signal}, readout, theory=full_repr(rule))
     rule = rule or default_rule(experiment, representation)
     episodes, model = experiment.episodes(representation), paced(model, experiment.step)
     has_value = "value" in getattr(model, "records", ())
@@ -176,7 +185,7 @@ def _prediction(
     dataset = dataset.assign_coords(
         time=("time", experiment.time, {"units": "s"}), day=("time", experiment.day)
     )
-    about = provenance(**about, readout=repr(readout))
+    about = provenance(**about, readout=full_repr(readout))
     return Prediction(experiment, dataset.assign_attrs(about, step=experiment.step))
 
 

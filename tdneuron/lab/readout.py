@@ -9,6 +9,7 @@ from tdneuron import checks
 from tdneuron.checks import Floats
 from tdneuron.errors import InputError
 from tdneuron.lab import units
+from tdneuron.lab.showing import short_repr
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,9 @@ class Readout:
             )
             if self.decay or not self.kernel:
                 raise InputError("Give a Readout either a kernel of at least one value, or rise and decay.")
+
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     def weights(self, step: float) -> Floats:
         """The kernel, at each step."""

@@ -37,6 +37,9 @@ class Representation(ABC):
     def __add__(self, other: "Representation") -> "Representation":
         return Joined(self, other) if isinstance(other, Representation) else NotImplemented
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
 
 @dataclass(frozen=True, repr=False)
 class Joined(Representation):
@@ -66,7 +69,11 @@ class Context(Representation):
 class FeatureArray(Representation):
     """Your own features: a dense or sparse array with a row for each of `experiment.time`."""
 
-    array: Any = field(repr=False)
+    array: Any
+
+    def __repr__(self) -> str:
+        shape = getattr(self.array, "shape", None)
+        return f"FeatureArray(<{type(self.array).__name__}{'' if shape is None else f' of shape {shape}'}>)"
 
     def features(self, experiment: Experiment) -> sparse.csr_array:
         given: Any = self.array if hasattr(self.array, "shape") else checks.finite_array("array", self.array)

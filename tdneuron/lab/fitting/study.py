@@ -21,6 +21,7 @@ from tdneuron.lab.recordings import Recording, read_recording
 from tdneuron.lab.representations import Representation
 from tdneuron.lab.rivals.named import theory_of
 from tdneuron.lab.rule_theory import RuleTheory
+from tdneuron.lab.showing import full_repr
 from tdneuron.lab.theories import Theory
 from tdneuron.model import Model
 from tdneuron.rules.trace_rule import TraceRule
@@ -79,13 +80,19 @@ class Procedure:
         }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Animal:
     """An experiment and its recordings, as `fit` takes them."""
 
     experiment: Experiment
     recording: Any
     covariates: Mapping[str, Any] | None = None
+
+    def __repr__(self) -> str:
+        days = self.recording if isinstance(self.recording, list | tuple) else [self.recording]
+        recorded = f"{sum(each is not None for each in days)} of {len(days)} day(s) recorded"
+        names = ", ".join(map(str, self.covariates)) if isinstance(self.covariates, Mapping) else ""
+        return f"<Animal: {self.experiment!r:.100}, {recorded}{f', with {names}' if names else ''}>"
 
 
 class Study:
@@ -132,13 +139,15 @@ class Study:
     def identity(self) -> list[Any]:
         """The text and arrays that set this fit apart from any whose results could differ."""
         experiment, observed = self.experiment, self.observed
-        parts = [experiment.arguments, experiment.perturbations, self.confirm_on, self.lags, self.notes]
+        parts = [experiment.arguments, self.confirm_on, self.lags, self.notes]
+        parts += map(full_repr, experiment.perturbations)
         parts += [pd.util.hash_pandas_object(experiment.events).to_numpy(), observed.steps, observed.signal]
         parts += [self.control, list(self.covariates), *self.covariates.values()]
         for name, space in self.candidates.items():
             # A theory's code can change while its name and fields do not. What it gives tells.
             signals = Signals(space, observed.steps, self.lags)
-            parts += [name, space.theory, space.fixed, space.ranges, *map(signals.shown, space.starts()[:3])]
+            parts += [name, full_repr(space.theory), space.fixed, space.ranges]
+            parts += map(signals.shown, space.starts()[:3])
         return parts
 
     def _shifts(self, day: int, recording: Recording, clock: str) -> list[alignment.Misalignment]:

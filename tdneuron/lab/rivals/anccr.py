@@ -14,6 +14,7 @@ from tdneuron.checks import Floats, Integers
 from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
+from tdneuron.lab.showing import short_repr
 from tdneuron.lab.theories import Theory
 from tdneuron.ranges import Range
 from tdneuron.rules.rule import parameter
@@ -58,6 +59,9 @@ class ANCCR(Theory):
             if ((memory := units.times("T", self.T)) <= 0).any() or memory.ndim > 1:
                 raise InputError(f"T must be a time above 0, or a list of them, but it is {self.T!r:.80}.")
             object.__setattr__(self, "T", tuple(memory.tolist()) if memory.ndim else memory.item())
+
+    def __repr__(self) -> str:
+        return short_repr(self)
 
     def settled(self, experiment: Experiment) -> Self:
         n_rewards = sum(len(experiment.perceived(name)) for name in experiment.rewards)
