@@ -32,14 +32,19 @@ def design(
     seed: int | None = 0,
     perturbations: Perturbation | Iterable[Perturbation] = (),
 ) -> Experiment:
-    """An experiment from a line such as "100 A+ B-; 100 AX+ BY+; X? Y?".
+    """Make a conditioning experiment from a line of text, such as `"100 A+ B-; 100 AX+ BY+; X? Y?"`.
 
-    Semicolons part the phases. Each phase is a count, and the trials that it repeats in turn. A trial is its
-    cues, a capital letter each, then "+" for a reward or "-" for none. "+2" pays 2, "+50%" pays 1 half the
-    time, "@1.5" moves the reward to that time in the trial, and "?" makes a probe, in which nothing is learned.
+    Semicolons separate the phases. A phase is a count, followed by the trials that it repeats in turn. A trial is
+    written as its cues, one capital letter each, and then these marks:
 
-    `cue_at` is a time in the trial, or one for each cue; cues last until the reward is due. The events are
-    "trial", each cue, "reward" or "omission", "probe", and the trial as written, such as "AX+".
+    - `+` gives a reward of 1, and `-` gives none.
+    - `+2` gives a reward of 2, and `+50%` gives a reward of 1 on a random half of the trials.
+    - `@1.5` moves the reward to 1.5 s into the trial, in place of `reward_at`.
+    - `?` makes the trial a probe, in which nothing is learned.
+
+    `cue_at` is the cues' time in the trial, or a dict with a time for each cue. Cues last until the reward is due.
+    The log has the events "trial", each cue, "reward" or "omission", "probe", and the trial as written, such as
+    "AX+".
     """
     step, reward_at = units.duration("step", step), units.seconds("reward_at", reward_at)
     steps, trials = units.steps_in(units.duration("trial_length", trial_length), step), _trials(text)

@@ -17,12 +17,13 @@ from tdneuron.lab.reading import Reading
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Events:
-    """The `time` and `name` of each event, in order of time.
+    """One session's log: the `time` in seconds and the `name` of each event. They are sorted by time.
 
-    `magnitude` is the size of a reward, and `duration` how long a cue or a perturbation lasts. Either may be
-    left out, or be NaN where it does not apply. A duration of 0, which BIDS gives to an instant, counts as NaN.
+    `magnitude` is the size of a reward, and `duration` is how long a cue or a perturbation lasts. Either may be left
+    out, or be NaN where it does not apply. A duration of 0, which BIDS gives to an instant, counts as NaN.
 
-    A reader adds its `readings`, and its `doubts`: for some events, why they cannot be a reward as they were read.
+    `read_events` fills in two more fields. `readings` says how each table was read, and `doubts` says why an event
+    cannot safely be used as a reward, for any event of which that is so.
     """
 
     time: Any
@@ -60,9 +61,10 @@ class Events:
         units.check_span("The log", span, units.LONGEST_KNOWN if self.readings else units.LONGEST)
 
     def first(self, event: str, *, after: str, name: str) -> "Events":
-        """These events, and one called `name` at the first `event` after each `after`, such as a drop's first lick.
+        """Return a copy with a new event, `name`, at the first `event` that follows each `after`.
 
-        It takes the magnitude of what it follows. A lick that follows two drops gives two events at one time.
+        For example, `first("lick", after="drop", name="consumed")` marks the first lick after each drop. The new
+        event takes the drop's magnitude. A lick that follows two drops gives two events at one time.
         """
         present = list(pd.unique(self.name))
         if (

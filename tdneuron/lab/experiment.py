@@ -22,17 +22,20 @@ LONGEST_WAIT = 3600  # a log whose first event is later than this does not count
 
 
 class Experiment:
-    """What an animal met: a log, or a list with one for each day, and the part that each event plays.
+    """An animal's event logs on a grid of time steps, with the events that are its cues and rewards.
 
-    `reward` and `cues` name events. Step k holds the events from k × `step` up to (k + 1) × `step` seconds,
-    and each day's steps go on for `tail` after its last event. Weights carry over from day to day.
-    Traces and stimuli end with each day, and at each event named `trial_start`.
+    - `log` is anything that `read_events` takes, or a list with one for each day. Weights carry over from day to day.
+    - `reward` and `cues` are each the name of an event, or a list of names.
+    - `step` is in seconds. Step k holds the events from k × `step` up to (k + 1) × `step`.
+    - `trial_start` names an event at which traces and stimuli are cleared, as they are at the end of each day.
+    - `perturbations` is a `Perturbation`, or a list of them.
+    - `tail` is the number of seconds for which each day goes on after its last event.
+    - `unrewarded_days` lists the days, counted from 0, that truly had no reward. Any other day without one is refused
+      if it has events that no rewarded day has, since one of those may be the reward under another name.
+    - `days` gives the days other labels than 0, 1, 2 and so on, for the tables of a fit.
 
-    A day with no reward, and with events that no rewarded day has, may only call its reward something else. It is
-    refused unless it is among `unrewarded_days`, which count from 0. `days` may give days other labels, for fits.
-
-    `time` and `day` label the steps, and `events` is a data frame that gives each event's `step`.
-    `logs` has each day's `Events`, as they were read.
+    The arrays `time`, `day` and `reward` have a value for each step. `events` is a data frame with a row for each
+    event, which includes its `step`. `logs` has each day's `Events`, as they were read.
     """
 
     def __init__(
@@ -108,7 +111,7 @@ class Experiment:
 
     @property
     def stimuli(self) -> tuple[str, ...]:
-        """The events that the animal can time others from."""
+        """The names of the cues and the rewards."""
         return checks.names((*self.cues, *self.rewards))
 
     def on_day(self, day: int) -> str:
@@ -124,10 +127,11 @@ class Experiment:
         return self.events[chosen]
 
     def steps_of(self, name: str) -> Integers:
+        """The step of each event with this name."""
         return self.named(name)["step"].to_numpy()
 
     def perceived(self, name: str) -> pd.DataFrame:
-        """Those that are stimuli. A reward of 0 is an omission, with nothing to sense, unless it is also a cue."""
+        """As `named`, but without rewards of size 0, which give nothing to sense unless the event is also a cue."""
         rows = self.named(name)
         is_only_reward = rows["event"].iloc[0] in set(self.rewards) - set(self.cues)
         return rows[rows["magnitude"] != 0] if is_only_reward else rows
@@ -143,7 +147,7 @@ class Experiment:
         return is_named | (names.isin(self.rewards) & (sizes == 0))
 
     def episode_end(self, steps: Any) -> Integers:
-        """The step after the last of each step's episode."""
+        """For each of these steps, the first step after its trial, or after its day if there are no trials."""
         return self.episode_start[np.searchsorted(self.episode_start, steps, side="right")]
 
     def step_at(self, times: Any, day: int = -1) -> Integers:
@@ -155,10 +159,11 @@ class Experiment:
         return np.where((first <= steps) & (steps < end), steps, -1)
 
     def episodes(self, representation: Any) -> list[Episode]:
-        """Episodes for `simulate`, with one transition for each step. A step's δ is dated on arrival.
+        """The experiment as episodes for `simulate`: one for each trial, or for each day if there are no trials.
 
-        A trial's last step is at rest. That step is never left, so no error would correct a value of its own,
-        and all the values that bootstrap from it could drift without limit.
+        Each step is one transition, whose δ is that of arriving in the step. In a trial's last step, only the
+        features that are on between trials are on. That step is never left, so no error would correct a value of its
+        own, and all the values that bootstrap from it could drift without limit.
         """
         features, interventions = representation.features(self), self._interventions()
 
@@ -174,7 +179,10 @@ class Experiment:
         return [episode(*edges) for edges in pairwise(self.episode_start)]
 
     def interventions_at(self, steps: Integers, theory: str) -> Floats:
-        """The gain, offset and plasticity in these steps, for a theory that has an error in no others."""
+        """The perturbations' gain, offset and plasticity in these steps, as three rows.
+
+        It is for a `theory` that has an error only in these steps. A change to δ that misses them all is refused.
+        """
         for each in self.perturbations:
             if each.applied(1, 0, 1)[:2] != (1, 0) and not self._window(each)[steps].any():
                 raise InputError(

@@ -41,14 +41,24 @@ def read_events(
     rename: Mapping[str, str] | None = None,
     sheet: str | None = None,
 ) -> Events:
-    """Read one session's events from a table, an NWB file or a data frame, or from a folder or list of them.
+    """Read one session's `Events` from a table, an NWB file or a data frame, or from a folder or list of them.
 
-    Columns with usual names are found by themselves, and `describe` shows how. The options name any others:
-    the `time`, the `event`'s name, its `magnitude` and `duration`; a `status` that says on or off; digital `lines`;
-    the `origin` that each row's times count from; and columns to `ignore`.
+    Columns with usual names are found without help, and `describe` shows how they were read. These options name any
+    other columns:
 
-    `unit` is that of the times, such as "ms". With `rate`, they count samples, or the rows themselves do. `where`
-    keeps some rows, as in {"subject": "M3"}, and `rename` changes events' names, as in {"7": "reward"}.
+    - `time` and `event` hold each event's time and name, and `magnitude` and `duration` its size and length.
+    - `status` says whether a row starts or ends its event.
+    - `lines` are digital lines, whose rising edges are events.
+    - `origin` holds the time from which each row's other times count, such as the start of its trial.
+    - `ignore` lists columns to leave unread.
+
+    The other options are:
+
+    - `unit` is that of the times, such as "ms".
+    - `rate` is in Hz, for times that count samples, or for rows that are samples and have no times.
+    - `where` keeps only some rows, as in `{"subject": "M3"}` or `{"block": [1, 2]}`.
+    - `rename` changes the events' names, as in `{"7": "reward"}`.
+    - `sheet` names a sheet of an Excel workbook.
     """
     given = {name: value for name, value in locals().items() if name != "source" and value is not None}
     if isinstance(source, Events):
@@ -76,9 +86,10 @@ def read_events(
 
 
 def read_days(source: Any, by: str, **options: Any) -> list[Events]:
-    """A log for each value in the column `by`, such as "session", for an `Experiment` of several days.
+    """Split one table into a list of logs, one for each value in the column `by`, such as "session".
 
-    They come in order of that value if it is a number, and otherwise as in the file. `options` are `read_events`'s.
+    Give the list to `Experiment`. The days are in order of that value if it is a number, and otherwise in the file's
+    order. `options` are those of `read_events`.
     """
     options = {name: value for name, value in options.items() if value is not None}
     where = options.pop("where", {})

@@ -12,10 +12,12 @@ from tdneuron.lab.showing import short_repr
 
 @dataclass(frozen=True)
 class Perturbation:
-    """In a window after each event named `at`, δ becomes `scale * δ + add`, or `clamp`, at every step.
+    """A change that an experimenter makes to dopamine, as by optogenetic stimulation or inhibition.
 
-    `at` may also be a list of times, in the last day's log. The window opens `delay` later and lasts for
-    `duration`: by default the event's own, or else one step. `learning=False` makes it a probe.
+    In a window after each event named `at`, δ becomes `scale * δ + add` at every step, or else is held at `clamp`.
+    `at` may also be a list of times in the last day's log. The window opens `delay` seconds after the event and
+    lasts for `duration`: by default the event's own, or else one step. With `learning=False`, nothing is learned in
+    the window, as in a probe trial.
     """
 
     at: Any
@@ -44,7 +46,7 @@ class Perturbation:
         return short_repr(self)
 
     def applied(self, gain: Any, offset: Any, plasticity: Any) -> tuple[Any, Any, Any]:
-        """An episode's interventions, with this one on top."""
+        """The gain on δ, its offset and the plasticity, once this perturbation acts on top of the given ones."""
         scale, add = (self.scale, self.add) if self.clamp is None else (0.0, self.clamp)
         return scale * gain, scale * offset + add, plasticity * bool(self.learning)
 

@@ -29,9 +29,11 @@ from tdneuron.tabular.model import Tabular
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prediction:
-    """`signals` has `td_error`, `value` and `dopamine` over `time`, and the final `weights`.
+    """The result of `predict`.
 
-    A rule that sweeps a parameter makes a population, with one unit along that dimension for each value.
+    `signals` is an xarray Dataset with `td_error`, `value` and `dopamine` over `time`, and the final `weights`. If
+    the rule has several values of a parameter, the signals have a dimension for it, as if for a population of cells.
+    A `Theory` gives only `td_error` and `dopamine`.
     """
 
     experiment: Experiment
@@ -46,7 +48,7 @@ class Prediction:
         return f"<Prediction: {names} in {len(experiment)} steps of {experiment.step:g} s{swept}>"
 
     def table(self) -> pd.DataFrame:
-        """A row for each event, and for each unit. Events that fall in one step share its δ."""
+        """A data frame of the signals at each event, and at each swept value. Events in one step share its δ."""
         events = self.experiment.events
         at_events = (
             self.signals.drop_dims("feature", errors="ignore")
@@ -60,7 +62,9 @@ class Prediction:
         return rows.join(numbers)
 
     def at(self, times: Any, signal: str = "td_error", day: int = -1) -> xr.DataArray:
-        """A signal on another clock, such as a recording's: each time gets its step's value, or NaN if it has none."""
+        """A signal at any `times` of one day, such as a recording's. Each takes its step's value, or NaN outside the
+        day.
+        """
         times = units.times("times", times)
         steps = np.ravel(self.experiment.step_at(times, day))
         picked = self._signal(signal).isel(time=steps).where(xr.DataArray(steps >= 0, dims="time"))
@@ -69,7 +73,11 @@ class Prediction:
     def around(
         self, event: str, before: float = 0.0, after: float = 0.0, signal: str = "td_error"
     ) -> xr.DataArray:
-        """A signal over (`occurrence`, `lag`) of the events with this name. With no window, at lag 0 alone."""
+        """A signal from `before` seconds before each event with this name until `after` seconds after it.
+
+        The dimensions are `occurrence` and `lag`. With neither `before` nor `after`, it is the signal in each
+        event's own step, and has no `lag`.
+        """
         experiment, step = self.experiment, self.experiment.step
         before, after = (
             units.seconds(name, value, 0, units.LONGEST)
@@ -113,13 +121,19 @@ def predict(
     initial_weights: Any = None,
     record: str | Iterable[str] = (),
 ) -> Prediction:
-    """Let `model` learn through an experiment. δ at step t is r_t + γ V_t - V_(t-1), under the present weights.
+    """Let a rule learn through an experiment, and return its δ, value and dopamine as a `Prediction`.
 
-    The default rule has a horizon of 5 s, a trace of 1 s, and α = 0.2 or as much as is safe for the representation.
-    A neuron dwells for the experiment's step, unless you gave it a `dwell`. `record` names any of the rule's
-    state to keep, as further signals.
+    δ at step t is `r(t) + γ V(t) - V(t - 1)`, with both values read from the present weights.
 
-    A `Theory` may take the rule's place. Its signal then takes that of δ, and only `readout` applies.
+    - `rule` is TD(λ) by default, with a horizon of 5 s, a trace of 1 s, and α = 0.2 or as much as is safe for the
+      representation.
+    - `representation` turns the stimuli into features.
+    - `model` carries out the rule. A neuron's dwell is the experiment's step, unless you gave it a `dwell`.
+    - `readout` turns δ into what a sensor would show.
+    - `initial_weights` is as for `simulate`.
+    - `record` names any of the rule's state variables, to keep as further signals.
+
+    A `Theory` may take the rule's place. Its signal is then stored as `td_error`, and only `readout` applies.
     """
     check_parts(experiment, [representation])
     if isinstance(rule, Theory):

@@ -14,10 +14,13 @@ from tdneuron.lab.showing import short_repr
 
 @dataclass(frozen=True, kw_only=True)
 class Readout:
-    """signal = baseline + gain × (kernel ∗ δ), with negative errors first scaled by `negative_gain`.
+    """How δ becomes the signal that a sensor shows.
 
-    It changes only what is shown; `AsymmetricTD` changes what is learned. `kernel` has one value for each step
-    from δ's own. In its place, give a sensor's `decay` and `rise` times, for a kernel that peaks at 1.
+    The signal is `baseline` + `gain` × (δ convolved with `kernel`), where negative errors are first multiplied by
+    `negative_gain`. `kernel` has one value for each step, starting at the error's own. In its place you may give the
+    sensor's `decay` and `rise` times in seconds, for a kernel that peaks at 1.
+
+    A readout changes only what is shown. To change what is learned from negative errors, use `AsymmetricTD`.
     """
 
     baseline: float = 0.0
@@ -46,7 +49,7 @@ class Readout:
         return short_repr(self)
 
     def weights(self, step: float) -> Floats:
-        """The kernel, at each step."""
+        """The kernel as an array, for steps of this many seconds."""
         if not self.decay:
             return np.array(self.kernel or [1.0])
         n_lags = units.steps_in(12 * self.decay, units.duration("step", step))

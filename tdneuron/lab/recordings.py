@@ -23,9 +23,10 @@ GAP = 1.9  # times the usual interval: a lost sample exceeds it, and jitter does
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording:
-    """A `signal` at each `time`. The times may be uneven, and NaN in the signal marks a gap.
+    """A recorded `signal` at each `time`, in seconds. The times may be uneven, and NaN in the signal marks a gap.
 
-    `control` is a channel that does not sense dopamine, such as that at 415 nm, at the same times.
+    `control` is a channel that does not sense dopamine, such as that at 415 nm, at the same times. `read_recording`
+    fills in `readings`, which says how the file was read.
     """
 
     time: Any
@@ -62,7 +63,9 @@ class Recording:
         return intervals > GAP * _usual(intervals)
 
     def on_clock_of(self, log: Events) -> "Recording":
-        """If the times of both were dates, this recording counted from the log's start. Otherwise, as it is."""
+        """This recording with its times counted from the start of `log`, if both were read from dates. Otherwise
+        itself.
+        """
         ours, theirs = (each.readings[0].start if each.readings else None for each in (self, log))
         if ours is None or theirs is None:
             return self
@@ -82,11 +85,14 @@ def read_recording(
     where: Mapping[str, Any] | None = None,
     sheet: str | None = None,
 ) -> Recording:
-    """Read a signal and its times from a table, an NWB file or a data frame. `describe` shows how it was read.
+    """Read a `Recording` from a table, an NWB file or a data frame. `describe` shows how it was read.
 
-    `signal`, `time` and `control` name columns where the file leaves a choice, and `control=False` keeps none.
-    `channel` is a wavelength in nm, or a fibre of an NWB series. `unit` is that of the times, such as "ms".
-    With `rate`, they count samples, or the rows themselves do. `where` keeps some rows, as in {"day": 2}.
+    - `signal`, `time` and `control` name columns, where the file leaves a choice. `control=False` keeps no control.
+    - `unit` is that of the times, such as "ms".
+    - `rate` is in Hz, for times that count samples, or for rows that are samples and have no times.
+    - `channel` is a wavelength in nm, or a fibre of an NWB series.
+    - `where` keeps only some rows, as in `{"day": 2}`.
+    - `sheet` names a sheet of an Excel workbook.
     """
     given = [name for name, value in locals().items() if name != "source" and value is not None]
     if isinstance(source, Recording):

@@ -30,9 +30,18 @@ ENTRY_BYTES = 100  # for one feature that is on in one step, through to the end 
 
 
 class Representation(ABC):
+    """A way to turn an experiment's stimuli into the features from which a rule learns values.
+
+    Add representations to use several at once, as in `Microstimuli() + Context()`. For one of your own, use
+    `FeatureArray`, or extend this class and write `features`.
+    """
+
     @abstractmethod
     def features(self, experiment: Experiment) -> sparse.csr_array:
-        """A row for each step, and one more for what is on at rest, from which each trial and day arrives."""
+        """A sparse array with a column for each feature, and a row for each step.
+
+        One more row, the last, holds the features that are on before each trial or day starts.
+        """
 
     def __add__(self, other: "Representation") -> "Representation":
         return Joined(self, other) if isinstance(other, Representation) else NotImplemented
@@ -109,6 +118,8 @@ class Response(NamedTuple):
 
 @dataclass(frozen=True)
 class PerStimulus(Representation):
+    """A representation that gives each stimulus its own features. `stimuli` names the events to represent."""
+
     stimuli: Sequence[str] | None = field(default=None, kw_only=True)
 
     REACH: ClassVar[str]  # the name of the field
@@ -119,13 +130,15 @@ class PerStimulus(Representation):
             object.__setattr__(self, self.REACH, units.duration(self.REACH, given))
 
     @abstractmethod
-    def of(self, experiment: Experiment, name: str) -> Response: ...
+    def of(self, experiment: Experiment, name: str) -> Response:
+        """The features of one stimulus."""
 
     def reach(self, experiment: Experiment, name: str) -> float:
-        """In seconds, after this stimulus."""
+        """The number of seconds for which this stimulus is represented."""
         return getattr(self, self.REACH) or max(self.LEAST_REACH, longest_wait(experiment, name))
 
     def names(self, experiment: Experiment) -> Sequence[str]:
+        """The events to represent if `stimuli` is left out."""
         return experiment.stimuli
 
     def features(self, experiment: Experiment) -> sparse.csr_array:
@@ -141,7 +154,11 @@ class PerStimulus(Representation):
 
 @dataclass(frozen=True)
 class CSC(PerStimulus):
-    """The complete serial compound: one feature for each step since a stimulus, for `length` seconds."""
+    """The complete serial compound: one feature for each step since a stimulus, for `length` seconds.
+
+    By default, `length` is the log's longest wait for reward after that stimulus, but at least 10 s. `stimuli` names
+    the events to represent, which by default are all the cues and rewards.
+    """
 
     length: float | None = None
 
@@ -157,7 +174,12 @@ class CSC(PerStimulus):
 
 @dataclass(frozen=True)
 class Presence(PerStimulus):
-    """One feature for each cue, on for its duration. Without one, it lasts until a reward, or for `longest`."""
+    """One feature for each cue, which is on for as long as the cue is.
+
+    A cue with no duration lasts until the next reward, or for `longest` seconds if that is sooner. By default,
+    `longest` is the log's longest wait for reward after that cue, but at least 5 s. `stimuli` names the events to
+    represent, which by default are the cues.
+    """
 
     longest: float | None = None
 
@@ -178,8 +200,12 @@ class Presence(PerStimulus):
 
 @dataclass(frozen=True)
 class Microstimuli(PerStimulus):
-    """Ludvig, Sutton and Kehoe's (2008): each stimulus restarts a memory y, which fades with the time constant
-    `memory`. Feature i of `count` is y exp(-(y - i/count)²/(2 width²))/√(2π).
+    """Features that peak one after another, each later one broader and weaker (Ludvig, Sutton and Kehoe, 2008).
+
+    Each stimulus restarts a memory y at 1, which fades with the time constant `memory`. Feature i of `count` is
+    `y exp(-(y - i/count)²/(2 width²))/√(2π)`. By default, `memory` is the log's longest wait for reward after that
+    stimulus, but at least 3.3 s. `stimuli` names the events to represent, which by default are all the cues and
+    rewards.
     """
 
     count: int = 12
@@ -203,11 +229,15 @@ class Microstimuli(PerStimulus):
 
 @dataclass(frozen=True)
 class BeliefStates(PerStimulus):
-    """Starkweather and others' (2017): the chance of being at each step of a wait for reward, or between trials.
+    """The chance of being at each step of a wait for reward, or between trials (Starkweather and others, 2017).
 
-    A cue is rewarded with `reward_chance`, after one of `delays`, whose relative chances are `chances`. A cue
-    that is not leaves the animal in a gap, which lasts `mean_gap` on average. What you leave out comes from the log,
-    in which a cue counts as rewarded if a reward follows within `longest`, and before that cue comes again.
+    A cue is rewarded with `reward_chance`, after one of `delays`, whose relative chances are `chances`. After a cue
+    that is not rewarded, the animal is between trials, for `mean_gap` seconds on average.
+
+    What you leave out is estimated from the log. There, a cue counts as rewarded if a reward follows within
+    `longest` seconds, and before that cue comes again. By default, `longest` is the longest of `delays` and of the
+    log's waits for reward, but at least 10 s. `stimuli` names the events to represent, which by default are the
+    cues.
     """
 
     delays: Any = None

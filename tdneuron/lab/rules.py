@@ -20,10 +20,11 @@ USUAL_ALPHA, USUAL_HORIZON, USUAL_TRACE = 0.2, 5.0, 1.0
 def rule_in_seconds(
     step: Any, alpha: Any, horizon: Any = None, trace: Any = None, *, tau_z: Any = None, **fields: Any
 ) -> TDLambda:
-    """TD(λ) whose γ and λ have the time constants `horizon` and `trace`, which are 5 s and 1 s by default.
+    """Make a `TDLambda` from time constants in seconds, for time steps of `step` seconds.
 
-    A synapse's eligibility decays by γλ, so its time constant `tau_z` is shorter: 1/tau_z = 1/horizon + 1/trace.
-    You may give that in place of `trace`. Other `fields` go to `TDLambda`.
+    `horizon` is the time constant of the discount γ, and `trace` is that of λ. They are 5 s and 1 s by default. A
+    synapse's eligibility decays by γλ, so its time constant `tau_z` is shorter: `1/tau_z = 1/horizon + 1/trace`. You
+    may give that in place of `trace`. Other `fields` go to `TDLambda`.
     """
     gamma, lam = fields.pop("gamma", None), fields.pop("lam", None)
     if any(sum(each is not None for each in alike) > 1 for alike in ((horizon, gamma), (trace, tau_z, lam))):

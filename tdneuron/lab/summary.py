@@ -57,7 +57,7 @@ def _of_recording(recording: Recording) -> dict[str, Any]:
 
 
 def describe(read: Events | Recording) -> str:
-    """How a log or a recording was read: the columns used and ignored, and what they hold."""
+    """Text to print, which says how `Events` or a `Recording` were read: the columns used, and what they hold."""
     facts = summary(read)
     lines = [_headline(facts)]
     for table in facts["tables"]:

@@ -17,11 +17,20 @@ from tdneuron.rules.definition import check_decorated
 
 @dataclass(frozen=True, kw_only=True)
 class Theory(ABC):
-    """Extend this as a frozen dataclass. Declare each parameter with `td.parameter(default, low, high)`."""
+    """The base of any theory of dopamine that is not a `TraceRule`.
 
-    held: ClassVar[tuple[str, ...]] = ()  # parameters that a fit leaves alone, unless they are given bounds
-    is_smooth: ClassVar[bool] = True  # in its parameters; if not, a search also looks past its jumps
-    n_descents: ClassVar[int] = 4  # searches from different starts, for each of its variants
+    Extend it as a frozen dataclass, declare each parameter with `td.parameter(default, low, high)`, and write
+    `signal`. The other methods are optional. These class attributes guide a fit:
+
+    - `held` names parameters that are left as they are, unless the fit is given bounds for them.
+    - `is_smooth` should be False if the signal jumps as a parameter changes, so that the search looks past jumps.
+    - `n_descents` is the number of searches from different starting points, for each of the `variants`.
+    - `takes_representations` says whether `variants` uses the fit's representations.
+    """
+
+    held: ClassVar[tuple[str, ...]] = ()
+    is_smooth: ClassVar[bool] = True
+    n_descents: ClassVar[int] = 4
     takes_representations: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -35,11 +44,12 @@ class Theory(ABC):
         """Dopamine before any sensor blurs it: a number for each step, or for each row of `experiment.events`."""
 
     def parameters(self) -> dict[str, float]:
+        """The fields that are numbers, by name."""
         given = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
         return {name: value for name, value in given.items() if is_number(value)}
 
     def settled(self, experiment: Experiment) -> Self:
-        """With any parameter whose default depends on the experiment filled in."""
+        """A copy in which any parameter whose default depends on the experiment is filled in."""
         return self
 
     def variants(self, experiment: Experiment, given: Any) -> dict[str, Self]:
@@ -47,7 +57,7 @@ class Theory(ABC):
         return {type(self).__name__: self}
 
     def ranges(self, experiment: Experiment) -> dict[str, Range]:
-        """Of the parameters that are declared with bounds."""
+        """The range in which a fit searches for each parameter. By default, it comes from the declared bounds."""
         return declared_ranges(self)
 
     def aliases(self, experiment: Experiment) -> Mapping[str, tuple[str, Callable[[float], float]]]:
@@ -55,10 +65,14 @@ class Theory(ABC):
         return {}
 
     def at(self, **values: float) -> Self:
+        """A copy with these parameters changed."""
         return replace(self, **values)  # type: ignore[arg-type]
 
     def prepared(self, experiment: Experiment) -> Callable[..., Floats]:
-        """A function from any parameters, by name, to the signal in each step. A search calls it often."""
+        """A function that takes parameters by name, and returns the signal in each step.
+
+        A fit calls that function often. Override this to do once any work that does not depend on the parameters.
+        """
         return lambda **values: on_steps(self.at(**values), experiment)
 
 

@@ -16,7 +16,7 @@ COUNTLESS = 2**53  # steps: beyond every limit, and still an integer
 
 
 def per_step(seconds: Any, step: Any) -> Any:
-    """The γ or λ for a time constant: exp(-step/seconds). A sequence gives an array, which a rule sweeps."""
+    """Convert a time constant to the γ or λ for one step: `exp(-step/seconds)`. A list gives an array, for a sweep."""
     given = np.asarray(in_seconds("A time constant", seconds), float)
     if not (given >= 0).all():
         raise InputError(f"A time constant must be at least 0 seconds, but it is {seconds!r}.")
@@ -25,7 +25,7 @@ def per_step(seconds: Any, step: Any) -> Any:
 
 
 def time_constant(factor: Any, step: Any) -> Any:
-    """The seconds in which a γ or λ, applied at each step, shrinks something to 1/e."""
+    """Convert a γ or λ for one step to its time constant in seconds: `-step/ln(factor)`. This undoes `per_step`."""
     factors = checks.finite_array("factor", factor)
     if ((factors < 0) | (factors > 1)).any():
         raise InputError(f"A gamma or lam must be from 0 to 1, but it is {factor!r}.")

@@ -33,10 +33,13 @@ def fit_cohort(
     progress: bool = False,
     **options: Any,
 ) -> CohortFit:
-    """Fit each of the `animals` that `read_sessions` gives, and test across them. Other `options` are those of `fit`.
+    """Fit a theory to each animal of a cohort, and test it across them. Returns a `CohortFit`.
 
-    They run on `workers` local cores (all, by default) or on a Dask `client`. With a `checkpoint` folder, an animal
-    is fitted again only if its data or the options have changed.
+    `animals` is the result of `read_sessions`, or a dict from names to `Animal` objects. `representations` and the
+    other `options` are those of `fit`.
+
+    The fits run on `workers` local cores (all, by default) or on a Dask `client`. With a `checkpoint` folder, an
+    animal is fitted again only if its data or the options have changed.
     """
     animals, procedure = checked(animals, options), Procedure(representations=representations, **options)
     return fit_each(animals, {"": procedure}, Executor(workers, client, checkpoint, progress, "animal"))[""]

@@ -26,7 +26,7 @@ LONE = "animal"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """`cohorts` has each theory's fits. Print this for a summary."""
+    """The result of `compare_theories`. Print it for a summary. `cohorts` has a `CohortFit` for each theory's name."""
 
     cohorts: dict[str, CohortFit]
 
@@ -35,7 +35,10 @@ class Comparison:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """Held-out R², for each animal and theory. The best theory is the first column, and contrary ones are last."""
+        """Held-out R², with a row for each animal and a column for each theory, the best first.
+
+        Theories that fit only with their signal upside down (`CohortFit.is_contrary`) come last.
+        """
         table = pd.DataFrame(
             {
                 name: {key: fit.held_out_r2 for key, fit in each.fits.items()}
@@ -46,7 +49,10 @@ class Comparison:
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """Each pair's `gain` in held-out R², and its 95% interval: across animals, or for one, across stretches."""
+        """For each pair of theories, the `gain` in held-out R² of `theory` over `other`, and its 95% interval.
+
+        The interval is across animals or, if there is only one, across stretches of its recording.
+        """
         rows = []
         for theory, other in combinations(self.scores, 2):
             gains = self.scores[theory] - self.scores[other]
@@ -58,7 +64,7 @@ class Comparison:
 
     @property
     def contenders(self) -> list[str]:
-        """The theory with the best score, and those that it does not reliably beat. Contrary ones are left out."""
+        """The best theory, and those that it does not reliably beat. Any that fit upside down are left out."""
         first = str(self.scores.columns[0])
         own = self.differences[self.differences["theory"] == first]
         close = own["other"][~(own["low"] > 0)]
@@ -66,31 +72,33 @@ class Comparison:
 
     @property
     def learning_helps(self) -> dict[str, bool]:
-        """For each theory, across animals or else in the only one."""
+        """Whether each theory beats the model with no learning: across animals, or else in the only one."""
         return {name: each.verdicts.learning_helps for name, each in self.cohorts.items()}
 
     @property
     def winner(self) -> str | None:
-        """The only contender, if there is just one and it beats the no-learning rung."""
+        """The name of the only contender, if there is just one and it beats the model with no learning. Otherwise
+        None.
+        """
         left = self.contenders
         return left[0] if len(left) == 1 and self.learning_helps[left[0]] else None
 
     @property
     def animals(self) -> pd.DataFrame:
-        """A row for each theory and animal. `theory` is its name here."""
+        """A row for each `theory` and animal, with its scores, verdicts and estimates."""
         return pd.concat(
             [each.animals.assign(theory=name) for name, each in self.cohorts.items()], ignore_index=True
         )
 
     @property
     def events(self) -> pd.DataFrame:
-        """A row for each theory and event."""
+        """A row for each `theory`, animal and event, with δ and the recorded response."""
         return pd.concat(
             [each.events.assign(theory=name) for name, each in self.cohorts.items()], ignore_index=True
         )
 
     def summary(self) -> dict[str, Any]:
-        """The figures, as plain values."""
+        """The scores, verdicts and estimates as a dict of plain values."""
         return {
             "winner": self.winner,
             "contenders": self.contenders,
@@ -110,11 +118,14 @@ def compare_theories(
     progress: bool = False,
     **options: Any,
 ) -> Comparison:
-    """Fit each of `theories` to a cohort or to one `Animal`, and compare their held-out predictions.
+    """Fit several theories to the same recordings, and compare their held-out predictions. Returns a `Comparison`.
 
-    `theories` is a list or a dict of rules, theories and the names of stock ones. The default is all the stock ones.
-    `representations`, `fixed` and `bounds` apply to each theory that would search for them, and a name such as
-    "anccr.beta" to that theory alone. The rest is as for `fit_cohort`.
+    `animals` is a cohort, as for `fit_cohort`, or one `Animal`. `theories` is a list or a dict of rules, `Theory`
+    objects and the names of stock theories. The default is all the stock ones: "td", "anccr", "rescorla-wagner",
+    "pearce-hall", "average-reward" and "kalman".
+
+    `representations`, `fixed` and `bounds` apply to each theory that would search for them. A parameter's name such
+    as "anccr.beta" applies to that theory alone. The other arguments are those of `fit_cohort`.
     """
     animals = cohort.checked({LONE: animals} if isinstance(animals, Animal) else animals, options)
     experiment = next(iter(animals.values())).experiment

@@ -29,7 +29,7 @@ class PairedTest(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CohortFit:
-    """`fits` has each animal's `Fit`. Print this for a summary."""
+    """The result of `fit_cohort`. Print it for a summary. `fits` has a `Fit` for each animal's name."""
 
     fits: dict[str, Fit]
 
@@ -38,7 +38,11 @@ class CohortFit:
 
     @cached_property
     def tests(self) -> dict[str, PairedTest]:
-        """Against "no learning" and "history". With one animal, there is no interval and no p."""
+        """Paired t-tests across animals of the theory's held-out R², against the "no learning" and "history" models.
+
+        Each has the mean `gain`, its 95% interval from `low` to `high`, a two-sided `p`, and the number of animals
+        in which the theory scores `higher`. With one animal, the interval and p are NaN.
+        """
         tests = {}
         for rung in ("no learning", "history"):
             gains = np.array([fit.held_out_r2 - fit.ladder[rung] for fit in self.fits.values()])
@@ -49,27 +53,33 @@ class CohortFit:
 
     @property
     def is_contrary(self) -> bool:
-        """Whether half of the animals fit upside down and beat no learning, each alone or in the test across all."""
+        """Whether the recordings run against the theory.
+
+        That is so if at least half of the animals are fitted with its signal upside down, and beat the model with no
+        learning that way, either each alone or in the test across all animals.
+        """
         beats = self.tests["no learning"].low > 0
         against = [fit.is_contrary or (beats and fit.is_upside_down) for fit in self.fits.values()]
         return bool(np.mean(against) >= 0.5)
 
     @property
     def learning_helps(self) -> bool:
+        """Whether the theory reliably beats the model with no learning across animals, and is not contrary."""
         return self.tests["no learning"].low > 0 and not self.is_contrary
 
     @property
     def beats_history(self) -> bool:
+        """Whether it also reliably beats a plain description by the last interval and outcome."""
         return self.learning_helps and self.tests["history"].low > 0
 
     @property
     def verdicts(self) -> "CohortFit | Fit":
-        """Whose `learning_helps` and `beats_history` to go by. One animal allows no test across animals."""
+        """The object whose `learning_helps` and `beats_history` apply: this cohort, or the `Fit` of its only animal."""
         return self if len(self.fits) > 1 else next(iter(self.fits.values()))
 
     @cached_property
     def representation(self) -> str:
-        """The one with the best mean held-out R². Parameters can be averaged only within one."""
+        """The name of the representation with the best mean held-out R². Parameters are averaged under it alone."""
         return str(
             pd.DataFrame([fit.held_out_r2_of for fit in self.fits.values()]).dropna(axis=1).mean().idxmax()
         )
@@ -83,12 +93,12 @@ class CohortFit:
 
     @property
     def learners(self) -> list[str]:
-        """The animals whose parameters are averaged. Where learning does not help, they are only noise."""
+        """The animals in which learning helps. Only their parameters are averaged, since the others' are noise."""
         return [name for name, fit in self.fits.items() if fit.learning_helps]
 
     @cached_property
     def ranges(self) -> dict[str, Range]:
-        """Wide enough for every animal."""
+        """For each free parameter, a range that covers those searched in all the animals."""
         each = [fit.ranges for fit in self.fits.values()]
         return {
             name: first.moved_to(min(own[name].low for own in each), max(own[name].high for own in each))
@@ -97,7 +107,10 @@ class CohortFit:
 
     @cached_property
     def parameters(self) -> dict[str, Estimate]:
-        """Means across `learners` on each parameter's scale, so geometric for α, with Student's intervals."""
+        """Each parameter's mean across `learners`, with a 95% interval from Student's t.
+
+        The mean is taken on the scale of the search, so for α it is geometric.
+        """
         estimates, is_known = {}, self.learning_helps and len(self.learners) > 1
         for name, allowed in self.ranges.items():
             values = self.values[name][self.learners or slice(None)].to_numpy()
@@ -117,7 +130,7 @@ class CohortFit:
 
     @cached_property
     def animals(self) -> pd.DataFrame:
-        """A row for each, with its scores, verdicts and estimates."""
+        """A row for each animal, with its scores, verdicts and estimates."""
         rows = [
             {"subject": name}
             | {key: value for key, value in fit.summary().items() if isinstance(value, str | float | bool)}
@@ -137,7 +150,7 @@ class CohortFit:
         return pd.concat(tables, names=["subject"]).reset_index("subject").reset_index(drop=True)
 
     def summary(self) -> dict[str, Any]:
-        """The figures, as plain values."""
+        """The scores, verdicts and estimates as a dict of plain values."""
         return {
             "mean_held_out_r2": pd.DataFrame([fit.ladder for fit in self.fits.values()]).mean().to_dict(),
             "learning_helps": self.learning_helps,

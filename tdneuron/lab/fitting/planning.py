@@ -28,7 +28,11 @@ MAX_RUNS = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan:
-    """`runs` has each simulated animal's true theory and winner. `estimates` has the true theory's own parameters."""
+    """The result of `plan`. Print it for a summary.
+
+    `runs` has a row for each simulated animal, with the theory that made it (`truth`) and the `winner`. `estimates`
+    has a row for each parameter that was fitted to such an animal under its true theory.
+    """
 
     runs: pd.DataFrame
     estimates: pd.DataFrame
@@ -42,7 +46,11 @@ class Plan:
 
     @property
     def recovery(self) -> pd.DataFrame:
-        """The median estimate, how often it was determined, and how often such an interval held the true value."""
+        """For each parameter: the true value, the median estimate, and the share of runs in which it was
+        `determined`.
+
+        `holds` is the share of those runs in which the 95% interval held the true value.
+        """
         rows = self.estimates
         holds = rows["true_value"].between(rows["low"], rows["high"]).astype(float).where(rows["determined"])
         return (
@@ -71,11 +79,15 @@ def plan(
     progress: bool = False,
     **options: Any,
 ) -> Plan:
-    """Simulate `runs` animals under each of `theories`, at its given parameters, and compare them all on each.
+    """Find out by simulation whether an experiment could tell theories apart. Returns a `Plan`.
 
-    `experiment` may be a function from a seed to one, so that each animal meets its own schedule. A recording is the
-    `readout` of the theory's signal, plus white noise with a standard deviation of `noise` in each step. A rule is
-    simulated on the first of `representations`. The rest is as for `compare_theories`.
+    It simulates `runs` animals under each of `theories`, at the theory's given parameters, and compares all the
+    theories on each animal. `experiment` may be a function from a seed to an `Experiment`, so that each animal meets
+    its own schedule.
+
+    A simulated recording is the `readout` of the theory's signal, plus white noise with a standard deviation of
+    `noise` in each step. A rule is simulated on the first of `representations`. The other arguments are those of
+    `compare_theories`.
     """
     noise, runs = units.positive("noise", noise), checks.whole_number("runs", runs, 1, MAX_RUNS)
     rng = np.random.default_rng(checks.settled(seed))

@@ -43,10 +43,13 @@ def read_sessions(
     read_recording: Callable[..., Any] = read_recording,
     **experiment: Any,
 ) -> dict[str, Animal]:
-    """Each animal in a table with the columns `subject`, `day`, `events` and `recording`, ready for `fit_cohort`.
+    """Read a cohort's files from a table of its sessions. Returns a dict of `Animal` objects, for `fit_cohort`.
 
-    The last two name files, from the table's own folder. A day may lack its recording. `covariates` names further
-    columns of the recordings' files. For files that need options, give a reader such as
+    The table has a row for each session, and the columns `subject`, `day`, `events` and `recording`. The last two
+    name files, by paths from the table's own folder. A day may lack its recording. `covariates` names further
+    columns of the recordings' files, such as speed.
+
+    For files that need options, give a `read_log` or `read_recording` such as
     `functools.partial(read_events, unit="ms")`. Other arguments, such as `reward` and `cues`, go to `Experiment`.
     """
     if experiment.pop("unrewarded_days", ()):

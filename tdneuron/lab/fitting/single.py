@@ -40,16 +40,23 @@ def fit(
     confirm_on: Model | None = PhasicNeuron(),
     progress: bool = False,
 ) -> Fit:
-    """Ask whether a theory explains a recording better than fixed responses do, and fit its parameters.
+    """Ask whether a theory explains a recording better than fixed responses do, and fit its parameters. Returns a
+    `Fit`.
 
-    `recording` is anything that `read_recording` takes, or for several days a list, with None for a day that has
-    none. `theory` is TD(λ) by default, and may be any `TraceRule` or `Theory`, or a name such as "anccr". A rule is
-    tried on each of the named `representations`.
-    `fixed` holds parameters at values, and `bounds` gives others a (low, high) to search within.
-
-    Each of `covariates` is given as `recording` is, or as an array with a value for each step, and joins every rung.
-    The theory's kernel may take any shape for `kernel` seconds. A recording whose clock is offset or
-    drifts is refused, unless `clock` is "correct" or "trust". A rule's best fit runs again on the model `confirm_on`.
+    - `recording` is anything that `read_recording` takes. For several days it is a list, with None for a day that has
+      no recording.
+    - `representations` is a dict of those on which to try a rule, such as `{"csc": CSC()}`. By default, the usual
+      ones are compared.
+    - `theory` is TD(λ) by default. It may be any `TraceRule` or `Theory`, or a name such as "anccr".
+    - `fixed` holds parameters at values, as in `{"lam": 0}`.
+    - `bounds` sets the range in which to search for others, as in `{"alpha": (0.01, 1)}`.
+    - `covariates` is a dict of further signals, such as speed, that all the compared models may use. Each is given as
+      `recording` is, or as an array with a value for each step.
+    - `kernel` is the number of seconds over which the sensor's response to the theory's signal may take any shape.
+    - `clock` says what to do about a recording whose clock is offset or drifts: "check" refuses it, "correct" moves
+      it, and "trust" does not look.
+    - `confirm_on` is the model on which a rule's best fit is run again, as a check on the table. None skips that.
+    - `progress` shows a progress bar.
     """
     procedure = Procedure(
         representations=representations,

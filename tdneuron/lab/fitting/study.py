@@ -82,7 +82,7 @@ class Procedure:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Animal:
-    """An experiment and its recordings, as `fit` takes them."""
+    """One animal's data, for `fit_cohort` and `compare_theories`. The three fields are as for `fit`."""
 
     experiment: Experiment
     recording: Any

@@ -25,12 +25,20 @@ BETWEEN_DAYS = 5.0  # seconds from one day's last event to the next day's first
 
 @dataclass(frozen=True, kw_only=True)
 class ANCCR(Theory):
-    """The animal learns what precedes each meaningful event, and dopamine reports how much an event causes those.
+    """Dopamine as the adjusted net contingency for causal relations (Jeong and others, 2022).
 
-    `T` is the time constant of memory: by default 1.2 mean intervals between rewards, and if a list, one for each cue,
-    reward and omission. At event n, it learns at `alpha` + `extra_alpha` exp(-`extra_decay` n). The baseline learns
-    `k` times as fast, on ticks of `dt` seconds. `w` weighs the forward contingency, `theta` is the threshold for a
-    cause, `alpha_R` is the rate for sizes, and `beta` is a reward's inborn importance.
+    The animal learns what precedes each meaningful event, and dopamine reports how much an event causes those.
+
+    - `alpha`, `extra_alpha` and `extra_decay` set the learning rate at event n, which is `alpha + extra_alpha
+      exp(-extra_decay n)`.
+    - `k` is how many times as fast the baseline rates are learned. They are updated every `dt` seconds.
+    - `T` is the time constant of memory, in seconds. By default it is 1.2 mean intervals between rewards. A list has
+      a value for each cue, reward and omission in the log.
+    - `w` is the weight of the forward contingency, and 1 - `w` that of the backward one.
+    - `theta` is the threshold above which an event counts as a cause.
+    - `alpha_R` is the learning rate for the sizes of rewards.
+    - `beta` is a reward's inborn importance.
+    - `min_rate` is the baseline rate below which an event has no forward contingency.
 
     An omission is a reward of 0, or an event called "omission". One that is not logged has no effect.
     """

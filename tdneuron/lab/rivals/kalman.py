@@ -22,17 +22,19 @@ MAX_FEATURES = 2000  # a step costs their square
 
 @dataclass(frozen=True, kw_only=True)
 class KalmanTD(Theory):
-    """At each step, with x the features just left and x′ those reached:
+    """TD learning that also tracks how uncertain its weights are, and how they covary (Gershman, 2015).
+
+    At each step, with x the features just left and x′ those reached::
 
         δ = r + γ w·x′ - w·x,   h = x - coupling γ x′
         Σ += drift I,   K = Σh / (h·Σh + noise),   w += K δ,   Σ -= K (Σh)ᵀ
 
-    Σ starts at `prior` I. Only the ratios of the three variances matter, so a fit holds `noise`.
+    The covariance Σ starts at `prior` times the identity I. Only the ratios of `drift`, `prior` and `noise` matter,
+    so a fit holds `noise` fixed.
 
     With `coupling` at 1 this is the published model. That also trains a cue's features to cancel the surprise of its
-    onset, so it has almost no burst at a cue. At 0, only the features just left learn, as in TD, and the burst returns.
-
-    Without a `representation`, it predicts with microstimuli, and a fit compares several.
+    onset, so it has almost no burst at a cue. At 0, only the features just left learn, as in TD, and the burst
+    returns. Without a `representation`, it predicts with microstimuli, and a fit compares several.
     """
 
     gamma: float = parameter(0.98, low=0, high=1)
@@ -50,7 +52,7 @@ class KalmanTD(Theory):
         return self.representation is None
 
     def variants(self, experiment: Experiment, given: Mapping[str, Representation] | None) -> dict[str, Self]:
-        """By default, those with few features."""
+        """One for each representation to compare. By default, these are the usual ones that have few features."""
         if self.representation is not None:
             return {repr(self.representation): self}
         names = ["microstimuli", "microstimuli+context", *["presence"] * bool(experiment.cues)]
@@ -71,7 +73,7 @@ class KalmanTD(Theory):
         return self.prepared(experiment)()
 
     def weights(self, experiment: Experiment) -> Floats:
-        """At the end, for each feature."""
+        """Each feature's weight at the end of the experiment."""
         return self._learned(self._transitions(experiment))[1]
 
     def prepared(self, experiment: Experiment) -> Callable[..., Floats]:

@@ -21,7 +21,10 @@ USUAL_WAIT = 1.0  # seconds, where no cue is ever rewarded
 
 @dataclass(frozen=True, kw_only=True)
 class RescorlaWagner(Theory):
-    """Its signal is each cue's weight as it starts, and r - w·x at the outcome. `context` is one more feature's level.
+    """Rescorla and Wagner's (1972) rule, which learns once in each trial: `w += α (r - w·x) x`.
+
+    x is 1 for each cue in the trial. `context` is the level of one more feature, which is on in every trial. The
+    signal is each cue's weight at that cue's onset, and the error `r - w·x` at the outcome.
 
     A trial runs from a cue through its duration or its wait for reward, with any cues that start by then. A reward
     outside those is a trial of its own. An omission that is not logged comes when that cue's rewards usually do.
