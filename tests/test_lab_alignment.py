@@ -9,6 +9,7 @@ import tdneuron as td
 from models import photometry
 from tdneuron import lab
 from tdneuron.lab.fitting.alignment import misalignment
+from tdneuron.lab.fitting.study import Procedure, Study
 
 LAGS = range(-5, 20)
 QUICKLY = {"representations": {"csc": lab.CSC()}, "confirm_on": None}
@@ -123,3 +124,12 @@ def test_a_recording_from_another_day_is_pointed_out():
     experiment, (first, _) = session(0, days=2, trials=40)
     notes = lab.fit(experiment, [first, first], **QUICKLY).notes
     assert [note[:5] for note in notes if "no reliable response" in note] == ["Day 1"]
+
+
+def test_a_covariate_on_the_recordings_clock_is_corrected_with_it():
+    experiment, [recording] = session(0)
+    late = retimed(recording, 6)
+    animal = lab.Animal(experiment, late, {"true time": lab.Recording(late.time, recording.time)})
+    study = Study(animal, Procedure(clock="correct", **QUICKLY))
+    steps = study.observed.steps
+    np.testing.assert_allclose(study.covariates["true time"][steps], experiment.time[steps], atol=0.25)

@@ -228,3 +228,9 @@ def test_a_prediction_records_the_whole_of_its_kernel():
     kernel = tuple(k / 8 for k in range(20))
     prediction = lab.predict(lab.design("2 A+"), lab.RescorlaWagner(), readout=lab.Readout(kernel=kernel))
     assert repr(kernel) in prediction.signals.attrs["readout"]
+
+
+def test_a_sensors_response_does_not_last_into_the_next_day():
+    experiment = lab.Experiment([lab.Events([0], ["reward"])] * 2, reward="reward", tail=0.3)
+    prediction = lab.predict(experiment, FROZEN, lab.CSC(), readout=lab.Readout(decay=1))
+    assert_allclose(prediction.signals["dopamine"], np.tile(np.exp(-np.arange(3) / 10), 2))

@@ -387,3 +387,28 @@ def test_fit_compares_theories(tmp_path):
     assert [each["kind"] for each in json.loads(result.stdout)["read"]] == ["log", "recording"]
     assert set(pd.read_csv(tmp_path / "animals.csv")["theory"]) == {"rescorla-wagner", "kalman"}
     assert set(td.load(tmp_path / "comparison.nc").cohorts) == {"rescorla-wagner", "kalman"}
+
+
+def test_rescorla_wagners_context_learns_by_the_square_of_its_level():
+    experiment = lab.Experiment(lab.Events(10.0 * np.arange(8), ["reward"] * 8), reward="reward")
+    errors = lab.predict(experiment, lab.RescorlaWagner(alpha=0.4, context=0.5)).around("reward")
+    np.testing.assert_allclose(errors, (1 - 0.4 * 0.5**2) ** np.arange(8))
+
+
+def test_under_anccr_a_cue_does_not_cause_the_next_days_reward():
+    """No memory of the cue is left at any reward, so its contingency is minus its baseline."""
+    experiment = lab.Experiment([lab.Events([1, 200], ["reward", "cue"])] * 30, reward="reward", cues="cue")
+    assert (lab.predict(experiment, lab.ANCCR(alpha=0.2, k=0.01, T=20)).around("cue") <= 0).all()
+
+
+@pytest.mark.parametrize(("gains", "is_clear"), [([0.03, -0.01, 0.01], False), ([0.011, 0.009, 0.01], True)])
+def test_a_lead_wins_only_if_it_holds_across_animals(comparison, gains, is_clear):
+    fit = next(iter(comparison.cohorts[comparison.winner].fits.values()))
+    ahead, behind = (
+        lab.CohortFit(
+            {str(k): replace(fit, held_out_r2=fit.held_out_r2 + gain) for k, gain in enumerate(each)}
+        )
+        for each in (gains, [0, 0, 0])
+    )
+    assert (stats.ttest_1samp(gains, 0).pvalue < 0.05) == is_clear
+    assert lab.Comparison({"ahead": ahead, "behind": behind}).winner == ("ahead" if is_clear else None)

@@ -462,3 +462,9 @@ def test_a_logs_rate_must_be_the_one_that_it_states():
     assert list(read(table, rate=10, ignore="fs").time) == [3, 6]
     with pytest.raises(td.InputError, match=r"given as 10 Hz.*--ignore"):
         read(table, rate=10)
+
+
+def test_dated_files_count_from_the_earliest_of_them():
+    rewards = {"time": ["2024-03-20 12:01:00", "2024-03-20 12:02:00"], "event": "reward"}
+    cues = {"time": ["2024-03-20 12:00:58", "2024-03-20 12:01:58"], "event": "cue"}
+    assert list(read([rewards, cues]).time) == [0, 2, 60, 62]
