@@ -411,4 +411,5 @@ def test_a_lead_wins_only_if_it_holds_across_animals(comparison, gains, is_clear
         for each in (gains, [0, 0, 0])
     )
     assert (stats.ttest_1samp(gains, 0).pvalue < 0.05) == is_clear
-    assert lab.Comparison({"ahead": ahead, "behind": behind}).winner == ("ahead" if is_clear else None)
+    found = lab.Comparison({"ahead": ahead, "behind": behind})
+    assert found.contenders == (["ahead"] if is_clear else ["ahead", "behind"])

@@ -20,6 +20,7 @@ from tdneuron.lab.clocks import animals_in, seconds_from
 from tdneuron.lab.events import Events, spellings
 from tdneuron.lab.log_columns import LogOptions
 from tdneuron.lab.log_shapes import Found, events_in
+from tdneuron.lab.reading import Reading
 
 NEAR_EVENT = 2.0  # seconds between two tables' times for what may be one event
 
@@ -224,7 +225,8 @@ def _joined(found: list[Found], first_notes: list[str]) -> Events:
     doubts = {event: doubt for each in found for event, doubt in each.doubts.items()}
     dates = [each for each in starts if each]
     first = min(dates, key=lambda each: seconds_from(dates[0], each), default=None)
-    events, readings = pd.DataFrame(), []
+    events = pd.DataFrame()
+    readings: list[Reading] = []
     for more, _, reading in found:
         more = more.assign(
             time=more["time"] + (seconds_from(first, reading.start) if reading.start and first else 0)
