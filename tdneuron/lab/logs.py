@@ -13,12 +13,14 @@ import pandas as pd
 from tdneuron import checks
 from tdneuron.errors import InputError
 from tdneuron.io.foreign import refuse_foreign
+from tdneuron.io.sheet import chosen_rows
 from tdneuron.io.tables import Sheet, read_table
 from tdneuron.lab import headings, nwb, units
 from tdneuron.lab.clocks import animals_in, seconds_from
 from tdneuron.lab.events import Events, spellings
 from tdneuron.lab.log_columns import LogOptions
 from tdneuron.lab.log_shapes import Found, events_in
+from tdneuron.lab.reading import Reading
 
 NEAR_EVENT = 2.0  # seconds between two tables' times for what may be one event
 
@@ -40,14 +42,24 @@ def read_events(
     rename: Mapping[str, str] | None = None,
     sheet: str | None = None,
 ) -> Events:
-    """Read one session's events from a table, an NWB file or a data frame, or from a folder or list of them.
+    """Read one session's `Events` from a table, an NWB file or a data frame, or from a folder or list of them.
 
-    Columns with usual names are found by themselves, and `describe` shows how. The options name any others:
-    the `time`, the `event`'s name, its `magnitude` and `duration`; a `status` that says on or off; digital `lines`;
-    the `origin` that each row's times count from; and columns to `ignore`.
+    Columns with usual names are found without help, and `describe` shows how they were read. These options name any
+    other columns:
 
-    `unit` is that of the times, such as "ms". With `rate`, they count samples, or the rows themselves do. `where`
-    keeps some rows, as in {"subject": "M3"}, and `rename` changes events' names, as in {"7": "reward"}.
+    - `time` and `event` hold each event's time and name, and `magnitude` and `duration` its size and length.
+    - `status` says whether a row starts or ends its event.
+    - `lines` are digital lines, whose rising edges are events.
+    - `origin` holds the time from which each row's other times count, such as the start of its trial.
+    - `ignore` lists columns to leave unread.
+
+    The other options are:
+
+    - `unit` is that of the times, such as "ms".
+    - `rate` is in Hz, for times that count samples, or for rows that are samples and have no times.
+    - `where` keeps only some rows, as in `{"subject": "M3"}` or `{"block": [1, 2]}`.
+    - `rename` changes the events' names, as in `{"7": "reward"}`.
+    - `sheet` names a sheet of an Excel workbook.
     """
     given = {name: value for name, value in locals().items() if name != "source" and value is not None}
     if isinstance(source, Events):
@@ -56,7 +68,7 @@ def read_events(
         return _renamed(source, rename) if rename else source
     options = _options(given)
     try:
-        tables = _kept(_tables(source, options, where, sheet), where)
+        tables, notes = _kept(_tables(source, options, where, sheet), where, options)
         found = [events_in(table, options.within(table), is_named) for table, is_named in tables]
     except InputError as error:
         if isinstance(source, str | os.PathLike) and Path(source).is_dir():
@@ -66,20 +78,19 @@ def read_events(
         raise
     if not nwb.is_nwb(source):
         _check_one_session(found)
-    if (
-        len(animals := set().union(*(animals_in(table, options.within(table).ignore) for table, _ in tables)))
-        > 1
-    ):
+    animals = set().union(*(animals_in(table, options.within(table).ignore) for table, _ in tables))
+    if len(animals) > 1:
         raise InputError(
             f"These files hold the animals {sorted(animals)!r:.200}. Choose one with where=… or --where."
         )
-    return _renamed(_joined(found), rename)
+    return _renamed(_joined(found, notes), rename)
 
 
 def read_days(source: Any, by: str, **options: Any) -> list[Events]:
-    """A log for each value in the column `by`, such as "session", for an `Experiment` of several days.
+    """Split one table into a list of logs, one for each value in the column `by`, such as "session".
 
-    They come in order of that value if it is a number, and otherwise as in the file. `options` are `read_events`'s.
+    Give the list to `Experiment`. The days are in order of that value if it is a number, and otherwise in the file's
+    order. `options` are those of `read_events`.
     """
     options = {name: value for name, value in options.items() if value is not None}
     where = options.pop("where", {})
@@ -179,23 +190,15 @@ def _tables(source: Any, options: LogOptions, where: Any, sheet: str | None) -> 
     return tables
 
 
-def _kept(tables: list[tuple[Sheet, bool]], where: Any) -> list[tuple[Sheet, bool]]:
-    """`where` applies to the tables that have its columns. Some may have none of the rows, but not all."""
+def _kept(
+    tables: list[tuple[Sheet, bool]], where: Any, options: LogOptions
+) -> tuple[list[tuple[Sheet, bool]], list[str]]:
+    """Those with rows left, and notes. One list of events may serve days that lack some of them."""
     if where is None:
-        return tables
-    kept, refusals, n_chosen = [], [], 0
-    for table, is_named in tables:
-        own = (
-            {name: where[name] for name in where if table.find(name)} if isinstance(where, Mapping) else where
-        )
-        try:
-            kept.append((table.where(own), is_named))
-            n_chosen += bool(own)
-        except InputError as error:
-            refusals.append(error)
-    if refusals and not n_chosen:
-        raise refusals[0]
-    return kept
+        return tables, []
+    names = checks.names(options.event or headings.NAME)
+    kept, notes = chosen_rows([table for table, _ in tables], where, may_lack=names)
+    return [(table, is_named) for table, (_, is_named) in zip(kept, tables, strict=True) if len(table)], notes
 
 
 def _check_one_session(found: list[Found]) -> None:
@@ -211,7 +214,7 @@ def _check_one_session(found: list[Found]) -> None:
             )
 
 
-def _joined(found: list[Found]) -> Events:
+def _joined(found: list[Found], first_notes: list[str]) -> Events:
     """Several tables of one session. An event that two of them hold counts once."""
     starts = [each.reading.start for each in found]
     if any(starts) and not all(starts):
@@ -222,12 +225,13 @@ def _joined(found: list[Found]) -> Events:
     doubts = {event: doubt for each in found for event, doubt in each.doubts.items()}
     dates = [each for each in starts if each]
     first = min(dates, key=lambda each: seconds_from(dates[0], each), default=None)
-    events, readings = pd.DataFrame(), []
+    events = pd.DataFrame()
+    readings: list[Reading] = []
     for more, _, reading in found:
         more = more.assign(
             time=more["time"] + (seconds_from(first, reading.start) if reading.start and first else 0)
         )
-        notes = list(reading.notes)
+        notes = [*reading.notes, *([] if readings else first_notes)]
         for event in sorted(
             set(more["event"].unique()) & set(events["event"].unique()) if len(events) else ()
         ):

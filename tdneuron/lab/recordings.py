@@ -14,7 +14,7 @@ from tdneuron.errors import InputError
 from tdneuron.io.tables import Sheet, read_table
 from tdneuron.lab import nwb, units, wavelengths
 from tdneuron.lab import recording_columns as columns
-from tdneuron.lab.clocks import check_against_others, check_one_clock, check_seconds, seconds_from
+from tdneuron.lab.clocks import check_against_others, check_one_clock, check_rate, seconds_from
 from tdneuron.lab.events import Events
 from tdneuron.lab.reading import Reading
 
@@ -23,9 +23,10 @@ GAP = 1.9  # times the usual interval: a lost sample exceeds it, and jitter does
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording:
-    """A `signal` at each `time`. The times may be uneven, and NaN in the signal marks a gap.
+    """A recorded `signal` at each `time`, in seconds. The times may be uneven, and NaN in the signal marks a gap.
 
-    `control` is a channel that does not sense dopamine, such as that at 415 nm, at the same times.
+    `control` is a channel that does not sense dopamine, such as that at 415 nm, at the same times. `read_recording`
+    fills in `readings`, which says how the file was read.
     """
 
     time: Any
@@ -48,9 +49,8 @@ class Recording:
         if (gaps := np.isnan(fields["signal"])).all():
             raise InputError(f"The recording's {self.name} holds no numbers.")
         # A reader has checked the times whose unit it could not know.
-        units.check_span(
-            "The recording", np.ptp(time), units.LONGEST_KNOWN if self.readings else units.LONGEST
-        )
+        longest = units.LONGEST_KNOWN if self.readings else units.LONGEST
+        units.check_span("The recording", np.ptp(time), longest, is_log=False)
         for field, values in fields.items():
             object.__setattr__(self, field, values[~gaps] if gaps.any() else values)
 
@@ -63,7 +63,9 @@ class Recording:
         return intervals > GAP * _usual(intervals)
 
     def on_clock_of(self, log: Events) -> "Recording":
-        """If the times of both were dates, this recording counted from the log's start. Otherwise, as it is."""
+        """This recording with its times counted from the start of `log`, if both were read from dates. Otherwise
+        itself.
+        """
         ours, theirs = (each.readings[0].start if each.readings else None for each in (self, log))
         if ours is None or theirs is None:
             return self
@@ -83,11 +85,14 @@ def read_recording(
     where: Mapping[str, Any] | None = None,
     sheet: str | None = None,
 ) -> Recording:
-    """Read a signal and its times from a table, an NWB file or a data frame. `describe` shows how it was read.
+    """Read a `Recording` from a table, an NWB file or a data frame. `describe` shows how it was read.
 
-    `signal`, `time` and `control` name columns where the file leaves a choice, and `control=False` keeps none.
-    `channel` is a wavelength in nm, or a fibre of an NWB series. `unit` is that of the times, such as "ms".
-    With `rate`, they count samples, or the rows themselves do. `where` keeps some rows, as in {"day": 2}.
+    - `signal`, `time` and `control` name columns, where the file leaves a choice. `control=False` keeps no control.
+    - `unit` is that of the times, such as "ms".
+    - `rate` is in Hz, for times that count samples, or for rows that are samples and have no times.
+    - `channel` is a wavelength in nm, or a fibre of an NWB series.
+    - `where` keeps only some rows, as in `{"day": 2}`.
+    - `sheet` names a sheet of an Excel workbook.
     """
     given = [name for name, value in locals().items() if name != "source" and value is not None]
     if isinstance(source, Recording):
@@ -104,11 +109,17 @@ def read_recording(
         table, notes = nwb.recording_table(source, signal)
         signal, unit = None, "s"
     else:
-        labels = list(map(str, where)) if isinstance(where, Mapping) else []
-        named = [str(each) for each in (signal, time, control) if each]
-        table, notes = read_table(source, {}, labels, (*named, *labels, *columns.KNOWN), sheet), ()
+        is_table = isinstance(source, Sheet)
+        table, notes = source if is_table else table_of(source, signal, time, control, where, sheet), ()
     reader = _Reader(table, where, None if time is None else table.column(str(time)), unit, rate, notes)
     return reader.recording(signal, channel, control, is_nwb)
+
+
+def table_of(source: Any, signal: Any, time: Any, control: Any, where: Any, sheet: str | None) -> Sheet:
+    """The table that `read_recording` reads under these options, and would also take in the file's place."""
+    labels = list(map(str, where)) if isinstance(where, Mapping) else []
+    named = [str(each) for each in (signal, time, control) if each]
+    return read_table(source, {}, labels, (*named, *labels, *columns.KNOWN), sheet)
 
 
 class _Reader:
@@ -122,6 +133,8 @@ class _Reader:
         self.used = {table.column(name): "chooses rows" for name in where or ()}
         self.notes = [*notes, *[f"{len(self.table):,} of {len(table):,} rows are kept."] * bool(where)]
         self.leds = wavelengths.Leds.of(self.table)
+        if rate:
+            check_rate(self.table, rate)
 
     def recording(self, signal: Any, channel: Any, control: Any, is_nwb: bool) -> Recording:
         table, leds = self.table, self.leds
@@ -141,7 +154,7 @@ class _Reader:
 
         by_rows = leds and leds.has_control and light != wavelengths.CONTROL
         if control is False:
-            if not by_rows and not wavelengths.controls_among([*offered, heading]).get(heading):
+            if not by_rows and not columns.controls_of(offered, heading):
                 raise InputError(
                     f"{table.source} has no control for {heading!r}, so control=False or --no-control has no "
                     "effect. Leave it out."
@@ -200,7 +213,8 @@ class _Reader:
                 f"time, {'as dates' if times.start else f'in {stated}' if stated else 'taken as s'}"
             )
         if not stated:
-            check_seconds(table, str(heading), seconds[~np.isnan(seconds)])
+            span = 0 if np.isnan(seconds).all() else np.nanmax(seconds) - np.nanmin(seconds)
+            units.check_span(f"The column {heading!r} of {table.source}", span, is_log=False)
             if not self.is_time_given:
                 check_against_others(table, str(heading), seconds, table.headings)
         return seconds, times.start
