@@ -152,7 +152,8 @@ def predict(
             "Time constants: " + ", ".join(f"{name} = {value:.4g} s" for name, value in seconds.items())
         )
     report_waits(experiment)
-    click.echo(f"{'Mean δ at each event':<28}{'count':>8}{'first third':>13}{'last third':>13}")
+    heading = f"Mean {'δ' if is_rule else 'signal'} at each event"
+    click.echo(f"{heading:<28}{'count':>8}{'first third':>13}{'last third':>13}")
     for name, errors in list(events.groupby("event")["td_error"])[:30]:
         third = max(1, len(errors) // 3)
         click.echo(

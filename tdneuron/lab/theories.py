@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tdneuron import checks
-from tdneuron.checks import Floats
+from tdneuron.checks import Floats, is_number
 from tdneuron.errors import InputError
 from tdneuron.lab.experiment import Experiment
-from tdneuron.ranges import Range, declared_ranges, is_number
+from tdneuron.ranges import Range, declared_ranges
 from tdneuron.rules.definition import check_decorated
 
 
