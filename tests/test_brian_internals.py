@@ -15,7 +15,7 @@ from brian2.devices.device import all_devices
 from brian2.utils.logger import catch_logs
 
 from tdneuron.backends import brian_internals as internals
-from tdneuron.backends import devices, schedule, standalone_build
+from tdneuron.backends import devices, garbage, schedule, standalone_build
 from tdneuron.backends.schedule import POST, PRE, SAME, Circuit, link, link_for_writing
 from tests.marks import needs_compiler
 
@@ -464,3 +464,25 @@ def test_a_size_that_is_not_where_it_was_stops_the_build(standalone, tmp_path, m
     standalone.build(directory=str(standalone_build.PROJECT), compile=False, run=False)
     with pytest.raises(RuntimeError, match=r"has nothing like .* N = 1"):
         standalone_build._make_sizes_data(standalone, circuit, ["cells"])
+
+
+# Garbage collection
+
+
+@pytest.mark.parametrize(("n_cells", "is_collected"), [(5, False), (devices.FEW_MEMBERS, True)])
+def test_only_a_large_circuit_waits_for_garbage_to_be_collected(n_cells, is_collected, monkeypatch):
+    collections = []
+    monkeypatch.setattr(gc, "collect", lambda: collections.append("all"))
+    outputs("numpy", n_cells)
+    assert bool(collections) == is_collected
+    collections.clear()
+    b2.Network().run(0 * ms)
+    assert collections
+
+
+def test_a_command_leaves_the_collector_as_it_was():
+    before = gc.get_threshold(), gc.get_freeze_count()
+    with pytest.raises(KeyError), garbage.collected_rarely():
+        assert gc.get_threshold()[0] == garbage.RARELY
+        raise KeyError
+    assert (gc.get_threshold(), gc.get_freeze_count()) == before

@@ -6,13 +6,13 @@ import threading
 import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from tdneuron.backends import cython_cache, standalone, toolchain
+from tdneuron.backends import cython_cache, garbage, standalone, toolchain
 from tdneuron.backends.toolchain import has_compiler
 from tdneuron.errors import CompileError, InputError
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 BACKENDS = ("auto", "numpy", "cython", "standalone")
 COMPILE_SECONDS = {"standalone": 4.0, "cython": 60.0}  # roughly, for one blueprint
 MAX_MEMBERS = 2**31 - 1  # Brian2 numbers the members of a group in 32 bits
+FEW_MEMBERS = 100_000  # the arrays of a smaller circuit can wait for Python's own garbage collection
 
 Values = dict[str, Any]
 
@@ -134,7 +135,9 @@ def execute(setup: Setup, backend: str, attach: Callable[["Circuit"], None] | No
         if circuit.until:
             done, clock = circuit.array(circuit.until), circuit[circuit.until.split(".")[0]].clock
             circuit.call("stop", lambda: circuit.network.stop() if done.all() else None, clock)
-        run(circuit, setup.seconds)
+        is_small = backend == "numpy" and sum(setup.sizes.values()) < FEW_MEMBERS
+        with garbage.left_by_brian2() if is_small else nullcontext():
+            run(circuit, setup.seconds)
         return collect(circuit) | {each: np.array(ticks) for each, ticks in spools.items()}
 
 
@@ -192,6 +195,9 @@ def build(setup: Setup, name: str = "td") -> "Circuit":
     for group in setup.sizes:
         if f"{group}.i" in values:
             circuit[group].connect(i=np.ravel(values.pop(f"{group}.i")), j=np.ravel(values.pop(f"{group}.j")))
+    for key, (groups, on) in circuit.switches.items():
+        if key in circuit.objects:
+            circuit[key].active = any(setup.sizes.get(each) for each in groups) == on
     for key, value in values.items():
         owner = circuit[key.split(".")[0]]
         if isinstance(owner, brian2.Clock):

@@ -1,6 +1,7 @@
 """A Brian2 network whose operations run in the order in which they are written down."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from brian2 import BrianObject, Clock, CodeRunner, Network, NetworkOperation, NeuronGroup, second
@@ -24,6 +25,7 @@ class Circuit:
         self.finale: list[CodeRunner] = []  # run once more, after the last time step
         self.outputs: list[str] = []  # each "group.variable" to read back
         self.until: str | None = None  # a boolean that, once true for all its group, ends the run
+        self.switches: dict[str, tuple[tuple[str, ...], bool]] = {}  # see `switch`
         self._places = 0
 
     def __getitem__(self, name: str) -> Any:
@@ -90,6 +92,21 @@ class Circuit:
         """On a runtime device, call Python just ahead of an operation, or else at the end of the time step."""
         place = {"when": "end"} if before is None else {"when": "start", "order": self[before].order - 5}
         self.add(NetworkOperation(lambda: function(), clock=clock, name=self.prefix + name, **place))
+
+    def switch(self, keys: Iterable[str], *groups: str, on: bool = True) -> None:
+        """Let data decide, and not the compiler: the operations `keys` run only if one of `groups` has members.
+
+        With `on` False, only if none has. A key may also be a synapse's variable, which then takes no memory
+        in a binary that has no use for it.
+        """
+        self.switches |= dict.fromkeys(keys, (groups, on))
+
+    @contextmanager
+    def switched(self, *groups: str, on: bool = True) -> Iterator[None]:
+        """`switch` the operations that are added in this block."""
+        before = set(self.objects)
+        yield
+        self.switch(self.objects.keys() - before, *groups, on=on)
 
     def place(self, *operations: BrianObject) -> None:
         """Give the next places to these operations. The gaps between places are free for others."""

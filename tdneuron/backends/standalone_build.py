@@ -103,11 +103,13 @@ def build(blueprint: Any, preferences: dict[str, Any], binary: Path, manifest: P
         if isinstance(each, brian2.Synapses) and not each._connect_called:
             each.connect(False)
             resizable.append(name)
+    device.insert_code("main", _read_sizes(resizable))
     circuit.network.run(0 * brian2.second, namespace={})
     inputs = _inputs(circuit)
     device.insert_code("main", _main(circuit, resizable, inputs))
     device.build(directory=str(PROJECT), compile=False, run=False)
     _make_sizes_data(device, circuit, resizable)
+    _switch_operations(circuit)
     _join_sources(resizable)
     device.compile_source(str(PROJECT), get_compiler_and_args()[0], debug=False, clean=False)
 
@@ -139,6 +141,30 @@ def _clocks(circuit: Circuit) -> list[str]:
     return [name for name, each in circuit.objects.items() if isinstance(each, brian2.Clock)]
 
 
+def _read_sizes(resizable: list[str]) -> str:
+    """Before the network is put together, though the sizes must stay at 1 until it has run for no time."""
+    lines = ['std::FILE* in = std::fopen("inputs", "rb");']
+    names = ["seed", *(f"given_size_of_{name}" for name in resizable)]
+    return "\n".join(lines + [f"const int64_t {name} = exchange::next<int64_t>(in);" for name in names])
+
+
+def _condition(circuit: Circuit, key: str) -> str:
+    if key not in circuit.switches:
+        return ""
+    groups, on = circuit.switches[key]
+    members = " + ".join(f"given_size_of_{each}" for each in groups)
+    return f"if ({members} {'>' if on else '=='} 0) "
+
+
+def _switch_operations(circuit: Circuit) -> None:
+    """An operation that is switched off never joins the network, and so costs nothing."""
+    source = (PROJECT / "main.cpp").read_text()
+    for key in circuit.switches.keys() & circuit.objects.keys():
+        joining = re.compile(rf"{circuit.network.name}\.add\(&\w+, _run_{circuit[key].codeobj.name}\);")
+        source = _edited(source, joining, _condition(circuit, key) + r"\g<0>")
+    (PROJECT / "main.cpp").write_text(source)
+
+
 def _main(circuit: Circuit, resizable: list[str], inputs: list[str]) -> str:
     def array(key: str) -> str:
         return brian2.get_device().get_array_name(circuit.variable(key), access_data=False)
@@ -149,18 +175,14 @@ def _main(circuit: Circuit, resizable: list[str], inputs: list[str]) -> str:
             return f"{array(key)}.data(), {array(key)}.size()"
         return f"{array(key)}, {f'size_of_{owner}' if owner in resizable and not variable.scalar else variable.size}"
 
-    lines = [
-        'std::FILE* in = std::fopen("inputs", "rb");',
-        "const int64_t seed = exchange::next<int64_t>(in);",
-    ]
-    lines += [f"size_of_{name} = exchange::next<int64_t>(in);" for name in resizable]
+    lines = [f"size_of_{name} = given_size_of_{name};" for name in resizable]
     lines += ["const double seconds = exchange::next<double>(in);"]
     for key in inputs:
         owner, name = key.split(".")
         if owner in resizable and name == "N":  # synapses keep their number in an array
             lines.append(f"{array(key)}[0] = size_of_{owner};")
         elif owner in resizable and not circuit.variable(key).scalar and not name.startswith("N_"):
-            lines.append(f"exchange::resize({array(key)}, size_of_{owner});")
+            lines.append(f"{_condition(circuit, key)}exchange::resize({array(key)}, size_of_{owner});")
     lines += [f"exchange::load({data_and_length(key)}, in);" for key in inputs]
     lines += standalone_spikes.preparations(circuit, resizable)
     lines += ["for (auto& generator : _random_generators) generator.seed(seed);"]

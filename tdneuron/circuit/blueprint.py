@@ -1,6 +1,7 @@
 """Everything that decides a rate circuit's code. Sizes, settings and episodes are data, and are not here."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from tdneuron.circuit import equations, forms
@@ -37,7 +38,7 @@ class Blueprint:
     def n_actions(self) -> int:
         return self.n_units - self.formulas.has_actor
 
-    @property
+    @cached_property
     def linear_synapse(self) -> forms.LinearSynapse | None:
         """The synapse's coefficients, if it has the form that can be solved exactly and factored."""
         constants = {"alpha", "gamma", "k", "eta", "c", *dict(self.parameters)}
@@ -49,11 +50,11 @@ class Blueprint:
         """Whether nothing but linear learning moves a weight."""
         return self.linear_synapse is not None and not self.additions.after_step
 
-    @property
+    @cached_property
     def linear_value(self) -> bool:
         return forms.says(self.value_unit, V="drive")
 
-    @property
+    @cached_property
     def computes_td_error(self) -> bool:
         """Whether the error cell adds nothing of its own."""
         if self.continuous:

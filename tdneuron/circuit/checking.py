@@ -42,9 +42,8 @@ def check_equations(
     blueprint: Blueprint, stock: Blueprint, changed_parts: list[str], parameters: list[str]
 ) -> None:
     """Refuse what the circuit cannot use. `stock` is the same neuron with its own equations."""
-    method = (
-        blueprint.method.lower() if isinstance(blueprint.method, str) else blueprint.method
-    )  # as Brian2 reads it
+    # In lower case, as Brian2 reads it.
+    method = blueprint.method.lower() if isinstance(blueprint.method, str) else blueprint.method
     checks.choice("method", method, method_names())
     with devices.runtime("numpy"):
         taken = dict.fromkeys(_reserved(stock), "the circuit reserves")
@@ -210,6 +209,6 @@ def _reserved(stock: Blueprint) -> set[str]:
     if not stock.continuous:
         formulas = replace(stock.formulas, offline=True, variable_lambda=True)
         stock = replace(stock, formulas=formulas, intervened=True, n_units=2)
-    circuit = wire(Layout(stock), defaultdict(lambda: 1), "td")
+    circuit = wire(Layout(stock, record=("episode_weights",)), defaultdict(lambda: 1), "td")
     never_to_run(*circuit.network.objects)
     return TEMPORARIES.union(*(variable_names(circuit[group]) for group in ("synapses", "units", "error")))

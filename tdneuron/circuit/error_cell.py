@@ -25,10 +25,8 @@ OF_SURVEY = ("V_best", "V_expected", "greedy", "target_chance")
 
 class ErrorCell:
     def __init__(self, blueprint: Blueprint) -> None:
-        self.blueprint, self.formulas = (
-            blueprint,
-            blueprint.formulas.under_interventions(blueprint.intervened),
-        )
+        self.blueprint = blueprint
+        self.formulas = blueprint.formulas.under_interventions(blueprint.intervened)
         self.own = parts.cell(blueprint.error_cell, "delta", *(["impulse"] if blueprint.continuous else []))
         # Whether the cell goes on broadcasting through a rest, and so when it is heard.
         self.lingers = blueprint.additions.rests and self.own.changes_by_itself
@@ -134,9 +132,8 @@ class ErrorCell:
         if not (self.needs_event and self.own.changes_by_itself):
             return ""
         code = self._signal()
-        if (
-            self.lingers
-        ):  # the rule's own terms last for one dwell, so in a rest only what the cell adds is left
+        # The rule's own terms last for one dwell, so in a rest only what the cell adds is left.
+        if self.lingers:
             error = substituted(self.formulas.around_td_error[1], {TD_ERROR: "_cell"})
             code += "rule__cell = int(not bio_resting)*delta\n"
             code += self._assign("signal", "signal - int(bio_resting)*({})", error, self.held)

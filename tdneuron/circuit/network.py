@@ -124,9 +124,8 @@ def _synapses(cell: ErrorCell, features: Any, value_units: Any, error_cell: Any,
         | calibration.tuned_units(blueprint)
     )
     heard = {key: (key, unit) for key, unit in constants.items()} | cell.broadcasts
-    w = (
-        "w_held" if blueprint.formulas.offline else "w"
-    )  # offline, values use the weights as the episode began
+    # Offline, values use the weights as the episode began.
+    w = "w_held" if blueprint.formulas.offline else "w"
 
     model = word_substitute(blueprint.synapse, PRESYNAPTIC) + "\n" + ("w_held : 1\n" if w == "w_held" else "")
     model += "".join(declare(f"{unit} (linked)", key) for key, (_, unit) in heard.items())
@@ -134,8 +133,7 @@ def _synapses(cell: ErrorCell, features: Any, value_units: Any, error_cell: Any,
     model += noise.equations(blueprint.additions.draws, "synapse")
     for total, term in (AT_TRANSITION | AT_STEP).items():
         model += f"{total}_post = {term.format(w=w)} : 1 (summed)\n"
-    exact = parts.ExactStep(parts.Pair("z", "w", "x_pre" if blueprint.continuous else None))
-    method = exact if blueprint.linear_synapse else blueprint.method
+    method = parts.synapse_method(blueprint, "x_pre")
     synapses = b2.Synapses(features, value_units, parts.clock_driven(model), method=method, **options)
     for key, (variable, _) in heard.items():
         setattr(synapses, key, b2.linked_var(error_cell, variable))
@@ -145,13 +143,8 @@ def _synapses(cell: ErrorCell, features: Any, value_units: Any, error_cell: Any,
 
 def _schedule(neuron: BuiltNeuron, cell: ErrorCell, next_x: str, tape: list[str], transitions: Any) -> None:
     """Brian2 would order the operations of one slot by their names, so each is given its place."""
-    blueprint, synapses, error_cell, places = (
-        cell.blueprint,
-        neuron.synapses,
-        neuron.error_cell,
-        itertools.count(),
-    )
-    additions, begins = blueprint.additions, blueprint.begins
+    blueprint, synapses, error_cell = cell.blueprint, neuron.synapses, neuron.error_cell
+    additions, begins, places = blueprint.additions, blueprint.begins, itertools.count()
     groups = dict(zip(noise.PARTS, (synapses, neuron.value_units, error_cell), strict=True))
     update_V = parts.cell(blueprint.value_unit, "V").set_output["V"]
 

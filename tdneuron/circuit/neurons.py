@@ -170,17 +170,16 @@ class RateNeuron(Biology, Model):
     def blueprint(self, rule: Rule = PLAIN_RULE, n_units: int = 1, intervened: bool = False) -> Blueprint:
         assert isinstance(rule, TraceRule)
         checks.whole_number("A neuron's number of actions", n_units - rule.has_actor, 0, MAX_ACTIONS)
-        return replace(
-            self._unrested,
-            additions=self._unrested.additions._replace(rests=self.rest_rows > 0),
-            formulas=rule.formulas,
-            n_units=n_units,
-            intervened=intervened,
-        )
+        return replace(self._plain, formulas=rule.formulas, n_units=n_units, intervened=intervened)
+
+    @cached_property
+    def _plain(self) -> Blueprint:
+        """The blueprint for TD(λ), which serves for any question that does not depend on the rule."""
+        return replace(self._unrested, additions=self._unrested.additions._replace(rests=self.rest_rows > 0))
 
     def layout(self, job: Job) -> Layout:
         blueprint = self.blueprint(job.rule, job.size.actions, bool(job.batch.interventions))
-        own = tuple(each for each in self._own_variables() if each.name in job.record)
+        own = tuple(each for each in self._own_variables() if each.name in (*job.record, "dopamine"))
         return Layout(blueprint, self.factored, tuple(sorted(job.record)), own)
 
     def _own_variables(self) -> list[OwnVariable]:
@@ -200,19 +199,18 @@ class RateNeuron(Biology, Model):
 
     @property
     def untouched_value(self) -> str | None:
-        blueprint = self.blueprint()
+        blueprint = self._plain
         if not (blueprint.can_factor and blueprint.linear_value) or blueprint.closing_features_learn:
             return None
-        return (
-            "arrival_value" if self.continuous else "value"
-        )  # a free-running synapse learns during the visit
+        # A free-running synapse learns during the visit.
+        return "arrival_value" if self.continuous else "value"
 
     def td_error_at_rest(self, reward: Floats) -> Floats:
-        if self.blueprint().computes_td_error:
+        if self._plain.computes_td_error:
             return reward
         from tdneuron.circuit.checking import error_at_rest
 
-        return error_at_rest(self.blueprint(), self.parameters, math.prod(self.time_grid), reward)
+        return error_at_rest(self._plain, self.parameters, math.prod(self.time_grid), reward)
 
     def refusal(self, rule: Rule, intervened: bool) -> str | None:
         if not isinstance(rule, TraceRule):
@@ -241,7 +239,7 @@ class RateNeuron(Biology, Model):
         return settled
 
     def check_stiffness(self, rule: Rule) -> None:
-        if self.blueprint().linear_synapse:
+        if self._plain.linear_synapse:
             return
         lam = getattr(rule, "lam", 0.0)
         least_lam = min(lam.values) if isinstance(lam, VariableLambda) else np.min(lam)
@@ -266,9 +264,7 @@ class RateNeuron(Biology, Model):
         start, per_step, per_update = SPEED[backend]
         size = loading.rested(size, self.rest_rows)
         steps = self.time_grid[0] * (2 if self.continuous else 1)
-        reached = (
-            size.active * 8 if Layout(self.blueprint(), self.factored).factored else size.features * steps
-        )
+        reached = size.active * 8 if Layout(self._plain, self.factored).factored else size.features * steps
         per_row = steps * per_step + size.learners * (steps + size.actions * reached) * per_update
         n_bytes = 100 * size.synapses + 1000 * size.learners + size.runs * size.rows * (40 + 30 * size.active)
         n_bytes += 16 * size.learners * int(self.pathway.delay / self.time_grid[1])
@@ -308,10 +304,8 @@ class PhasicNeuron(RateNeuron, ActingModel):
     def ready_to_act(self, job: ActingJob) -> Self:
         self.check_stiffness(job.rule)
         self.given(job.initial_weights)
-        circuit, needs_python = (
-            batched.BatchedCircuit(self._layout_to_act(job)),
-            isinstance(job.task, GymTask),
-        )
+        circuit = batched.BatchedCircuit(self._layout_to_act(job))
+        needs_python = isinstance(job.task, GymTask)
         saved = self.on("numpy").acting_cost(job, job.size).seconds
         saved -= self.on("cython").acting_cost(job, job.size).seconds if needs_python else 0
         return self.on(devices.choose(self.backend, circuit, saved, needs_python))

@@ -47,6 +47,13 @@ def clock_driven(text: str) -> Equations:
     )
 
 
+def synapse_method(blueprint: Blueprint, x: str) -> Any:
+    """How Brian2 is to integrate a synapse that keeps its own w and z, and calls its feature `x`."""
+    if not blueprint.linear_synapse:
+        return blueprint.method
+    return ExactStep(Pair("z", "w", x if blueprint.continuous else None))
+
+
 def at_transition(blueprint: Blueprint) -> str:
     """What a transition does to a synapse that keeps its own w and z, once its trace has been cut."""
     if blueprint.continuous:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import tdneuron as td
+from tdneuron.backends import garbage
 from tdneuron.cli import common
 from tdneuron.errors import InputError
 
@@ -20,6 +21,7 @@ STEPS_SHOWN = 16
 @click.option("--lam", default=0.8, help="The trace decay, λ.")
 @common.out_folder("results/compare")
 @common.as_json
+@garbage.collected_rarely()
 def compare(
     log: Path | None, sheet: str | None, alpha: float, gamma: float, lam: float, out: Path, as_json: bool
 ) -> None:
@@ -93,7 +95,7 @@ def _draw(rule: Any, episodes: list[Any], labels: list[str], results: dict[str, 
         states=states, rewards=episode.rewards[start:end], terminated=len(states) == end - start
     )
     learned = {name: result.weights.values[seen] for name, result in results.items()}
-    neuron = td.simulate(rule, stretch, td.PhasicNeuron(backend="numpy"), learned["phasic"], SIGNALS)
+    neuron = td.simulate(rule, stretch, td.PhasicNeuron(), learned["phasic"], SIGNALS)
     table = td.simulate(
         rule, stretch, td.Tabular(), learned["tabular"], ("td_error", "value", "step_weights")
     )

@@ -13,11 +13,10 @@ class Loop:
     world: str  # "finite", "pool", or "outside" for one that Python steps
     bisections: int  # that it takes to find an outcome of a finite world
     policy: str  # "epsilon" or "temperature"
-    acts_after_update: bool  # at the end of the dwell in a state, rather than on arriving
 
     @classmethod
     def of(cls, job: ActingJob) -> "Loop":
         world = job.part(slice(1), slice(1)).world
         most_outcomes = int(np.diff(world.outcomes.first).max()) if isinstance(world, FiniteWorld) else 1
         kind = {FiniteWorld: "finite", Pool: "pool"}.get(type(world), "outside")
-        return cls(kind, (most_outcomes - 1).bit_length(), job.policy.name, job.rule.acts_after_update)
+        return cls(kind, (most_outcomes - 1).bit_length(), job.policy.name)

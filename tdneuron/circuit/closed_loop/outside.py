@@ -18,9 +18,8 @@ class Environments:
 
     def __init__(self, job: ActingJob, task: GymTask, closing: ExitStack) -> None:
         self.task = task
-        self.seeds: list[Any] = (
-            job.streams[:, WORLD].repeat(job.size.settings).tolist()
-        )  # for the first reset
+        # For the first reset.
+        self.seeds: list[Any] = job.streams[:, WORLD].repeat(job.size.settings).tolist()
         self.observations = np.zeros((len(self.seeds), len(task.encoder.low)))
         self.writers = [task.writer(each) for each in self.observations]
         self.environments = []

@@ -64,7 +64,7 @@ def play(
     for column in job.columns:
         parts = [raw[key, "transitions"] for key in sources[column]]
         ticks = np.stack(parts, axis=-1) if parts else np.array(outside and outside.seen)
-        outputs[f"log_{column}"] = _column(job, loop, column, ticks, ~raw["agents.idle", "transitions"])
+        outputs[f"log_{column}"] = _column(job, column, ticks, ~raw["agents.idle", "transitions"])
     for name, signal in job.signals.items():
         rows, lengths = _signal(raw[variables[name], "steps"], raw["agents.finished", "transitions"])
         outputs[f"signal_{name}"] = rows if len(signal.dimensions) > 1 else rows[:, 0]
@@ -83,15 +83,11 @@ def _signal(samples: Floats, is_finished: Any) -> tuple[Floats, Any]:
     return by_agent[is_at_work.T], is_at_work.sum(axis=0)
 
 
-def _column(job: ActingJob, loop: Loop, name: str, ticks: Any, is_live: Any) -> Any:
+def _column(job: ActingJob, name: str, ticks: Any, is_live: Any) -> Any:
     """From a row for each transition of the circuit, each agent's own rows, laid end to end."""
     by_agent = ticks.reshape(*is_live.shape, -1).swapaxes(0, 1)
-    if loop.acts_after_update and name in (
-        "action",
-        "chance",
-        "action_values",
-    ):  # chosen as the next transition began
-        by_agent = np.roll(by_agent, -1, axis=1)
+    if job.rule.acts_after_update and name in ("action", "chance", "action_values"):
+        by_agent = np.roll(by_agent, -1, axis=1)  # chosen as the next transition began
     rows = by_agent[is_live.T]
     if name == "feature":
         return np.where((own := rows % (job.size.features + 1)) < job.size.features, own, 0)

@@ -1,7 +1,7 @@
 """Running a job on the batched circuit: load it, run it on a back end, and read the outputs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tdneuron.backends import devices
@@ -14,14 +14,15 @@ from tdneuron.job import Job
 
 @dataclass(frozen=True)
 class BatchedCircuit:
-    """What a back end compiles."""
+    """What a back end compiles. It has the monitors whose logs have members, and for a binary that is all."""
 
     layout: Layout
 
     def wire(self, sizes: Mapping[str, int], name: str = "td") -> Any:
         from tdneuron.circuit.fast.wiring import wire  # a cached binary runs without importing Brian2
 
-        return wire(self.layout, sizes, name)
+        record = tuple(each for each in self.layout.recordable if sizes[f"{each}_log"])
+        return wire(replace(self.layout, record=record), sizes, name)
 
 
 def run(

@@ -6,7 +6,7 @@ from tdneuron.backends.schedule import SAME, Circuit, declare, link
 from tdneuron.circuit import calibration, dopamine
 from tdneuron.circuit.error_cell import ErrorCell
 from tdneuron.circuit.fast.layout import Layout
-from tdneuron.circuit.fast.monitors import monitor_slots
+from tdneuron.circuit.fast.monitors import monitor_slots, variants
 
 # A free-running transition's td_error is (1/G) ∫δ from `lead` before it to `lead` before the next, so it is a row late.
 OPEN_WINDOW = """
@@ -27,7 +27,7 @@ class ErrorCells:
     def __init__(self, layout: Layout, circuit: Circuit) -> None:
         blueprint, self.circuit = layout.blueprint, circuit
         self.cell = cell = ErrorCell(blueprint)
-        self.has_window = blueprint.continuous and "td_error" in layout.record
+        self.windowed = layout.record if blueprint.continuous else ()
         self.tuned = calibration.tuned_units(blueprint) if blueprint.formulas.variable_lambda else {}
 
         own = "afferent : integer\n" + monitor_slots(layout.monitors, "error")
@@ -65,16 +65,18 @@ class ErrorCells:
     def at_transition(self) -> None:
         circuit, clock = self.circuit, self.circuit["transitions"]
         retune = "tuning = lambda_index*n_settings + setting\n" if self.tuned else ""
-        circuit.then(
-            "compare", self.group, self.cell.compare() + OPEN_WINDOW * self.has_window + retune, clock
-        )
+        for has_window in variants(circuit, self.windowed, "td_error"):
+            code = self.cell.compare() + OPEN_WINDOW * has_window + retune
+            circuit.then("compare" + "_in_window" * has_window, self.group, code, clock)
         if self.cell.needs_event:
             circuit.then_on("transition", self.group, self.cell.learn(), clock)
         circuit.then("tune", self.group, "\n".join(f"{name} = tuned_{name}" for name in self.tuned), clock)
 
     def at_step(self) -> None:
         circuit, clock = self.circuit, self.circuit["steps"]
-        circuit.then("evolve", self.group, self.cell.follow() + FILL_WINDOW * self.has_window, clock)
+        for has_window in variants(circuit, self.windowed, "td_error"):
+            code = self.cell.follow() + FILL_WINDOW * has_window
+            circuit.then("evolve" + "_in_window" * has_window, self.group, code, clock)
         if code := self.cell.relearn():
             circuit.then_on("dwell", self.group, code, clock)
         if (blueprint := self.cell.blueprint).additions.dopamine:

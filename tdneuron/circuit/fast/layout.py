@@ -1,12 +1,13 @@
 """What the batched circuit has besides its blueprint: how its synapses are stored, and what it records."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tdneuron.circuit.blueprint import Blueprint, OwnVariable
 from tdneuron.circuit.closed_loop.loop import Loop
 from tdneuron.job import SIGNALS
+from tdneuron.model import Model
 
 # A fold shrinks traces by FOLD_BELOW or more, so after this many they are below rounding error.
 FOLDS_REMEMBERED = 6
@@ -20,10 +21,12 @@ GROUP_OF_RECORD = {
 
 @dataclass(frozen=True)
 class Layout:
+    """Layouts that differ only in `record` are equal, since one binary has every monitor that is `recordable`."""
+
     blueprint: Blueprint
     may_factor: bool = True
-    record: tuple[str, ...] = ()
-    own: tuple[OwnVariable, ...] = ()  # those of `record` that a user's equations define
+    record: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    own: tuple[OwnVariable, ...] = ()  # any dopamine, and those of `record` that a user's equations define
     loop: Loop | None = None  # if the learners choose their own actions
 
     @property
@@ -31,9 +34,27 @@ class Layout:
         return self.may_factor and self.blueprint.can_factor
 
     @property
+    def recordable(self) -> tuple[str, ...]:
+        if self.loop:  # which records with spools
+            return ()
+        blueprint = self.blueprint
+        of_kind = ["arrival_value"] if blueprint.continuous else ["action_values"]
+        return (
+            *Model.records,
+            *SIGNALS,
+            *of_kind,
+            *blueprint.formulas.state,
+            *(each.name for each in self.own),
+        )
+
+    @property
+    def needs_held_weights(self) -> bool:
+        """Whether each synapse must keep `w_held`, its weight as the episode began, whatever is recorded."""
+        return self.blueprint.formulas.offline or not self.factored
+
+    @property
     def holds_weights(self) -> bool:
-        """Whether each synapse keeps `w_held`, its weight as the episode began."""
-        return self.blueprint.formulas.offline or not self.factored or "episode_weights" in self.record
+        return self.needs_held_weights or "episode_weights" in self.record
 
     @property
     def tape(self) -> Mapping[str, str]:

@@ -11,6 +11,7 @@ Each run has one feature more than the episodes do. It is blank, and idle affere
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,7 +90,7 @@ def load_cohort(
     for name, writer in layout.monitors.items():
         values[f"{writer}.{name}_slot"] = _count(sizes[writer]) - sizes[writer]
     if "episode_weights" in layout.record:
-        values["synapses.position"] = _count(sizes["synapses"])
+        values["synapses.home_slot"] = _count(sizes["synapses"])
         values["episode_weights_log.entry"] = np.full(sizes["episode_weights_log"], np.nan)
     # One step into the blank row, on which the last changes are collected.
     return sizes, values, (size.rows * steps_per_state + 1) * dt
@@ -112,6 +113,7 @@ def group_sizes(layout: Layout, size: Size, total_rows: int, steps_per_state: in
             "axons": units * size.active,
             "history": size.learners * _ring(size),
         }
+    sizes |= {f"{name}_log": 0 for name in replace(layout, record=layout.recordable).monitors}
     for name, writer in layout.monitors.items():
         samples = size.episodes if name == "episode_weights" else size.rows
         sizes[f"{name}_log"] = sizes[writer] * (

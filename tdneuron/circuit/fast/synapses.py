@@ -9,7 +9,7 @@ from tdneuron.backends.brian_internals import word_substitute
 from tdneuron.backends.schedule import POST, PRE, SAME, Circuit, declare, link, link_for_writing
 from tdneuron.circuit import calibration, noise, parts
 from tdneuron.circuit.fast.layout import FOLDS_REMEMBERED, Layout
-from tdneuron.circuit.fast.monitors import monitor_slots
+from tdneuron.circuit.fast.monitors import monitor_slots, variants
 from tdneuron.circuit.parts import ExactStep, Pair
 from tdneuron.three_factor import factored
 
@@ -21,6 +21,7 @@ class Plasticity(ABC):
     unit_equations: str  # what the synapses add to each value unit; defines `drive` and `overlap`
     weight, trace = "w", "z"  # as statements may write them during an event
     leaving = arriving = None  # the synapses that an event reaches; None for all
+    catch_up = ""  # statements that bring a synapse up to date before an event
 
     def __init__(self, layout: Layout, circuit: Circuit) -> None:
         self.layout, self.blueprint, self.circuit = layout, layout.blueprint, circuit
@@ -40,7 +41,9 @@ class Plasticity(ABC):
         if layout.holds_weights:
             extra += declare("1", "w_held") + declare("integer", "held_in", "afferent")
         if "episode_weights" in layout.record:
-            extra += declare("integer", "position")
+            extra += declare("integer", "home_slot")
+            held = () if layout.needs_held_weights else ("w_held", "held_in", "afferent")
+            circuit.switch([f"synapses.{name}" for name in ("home_slot", *held)], "episode_weights_log")
         additions = self.blueprint.additions
         extra += "".join(declare(f"{unit} (constant)", name) for name, unit in additions.arrays)
         extra += noise.equations(additions.draws, "synapse")
@@ -63,18 +66,30 @@ class Plasticity(ABC):
         self.synapses = circuit.add(synapses)
         return synapses
 
-    def _hold(self) -> str:
+    def _hold(self, is_logged: bool) -> str:
         """A synapse's first event in an episode comes before any change to it, so this is its starting weight."""
-        if not self.layout.holds_weights:
+        if not (is_logged or self.layout.needs_held_weights):
             return ""
         code = f"""
         is_new = held_in != episode
         w_held = int(is_new)*({self.weight}) + int(not is_new)*w_held
         held_in = episode
         """
-        if "episode_weights" in self.layout.record:
-            code += "episode_weights_slot = position + N*episode\nepisode_weights_entry = w_held\n"
+        if is_logged:
+            code += "episode_weights_slot = home_slot + N*episode\nepisode_weights_entry = w_held\n"
         return code
+
+    def onset(self, name: str) -> None:
+        """Let the features just reached drive the value units, whose sums are at 0."""
+        for is_logged in variants(self.circuit, self.layout.record, "episode_weights"):
+            code = self.catch_up + self._hold(is_logged) + self._sum()
+            self.circuit.then(
+                name + "_logged" * is_logged, self.synapses, code, self.transitions, self.arriving
+            )
+
+    @abstractmethod
+    def _sum(self) -> str:
+        """Statements that add a synapse's part to each of `sums`."""
 
     @abstractmethod
     def connect(self) -> None: ...
@@ -96,10 +111,6 @@ class Plasticity(ABC):
         """Raise the traces of the features just left."""
 
     @abstractmethod
-    def onset(self, name: str) -> None:
-        """Let the features just reached drive the value units, whose sums are at 0."""
-
-    @abstractmethod
     def take_impulse(self, clock: Any) -> None: ...
 
     @abstractmethod
@@ -115,9 +126,9 @@ class ClockDriven(Plasticity):
 
     def connect(self) -> None:
         blueprint, circuit = self.blueprint, self.circuit
-        exact = ExactStep(Pair("z", "w", "x" if blueprint.continuous else None))
-        method = exact if blueprint.linear_synapse else blueprint.method
-        synapses = self._create(parts.clock_driven(blueprint.synapse), method=method)
+        synapses = self._create(
+            parts.clock_driven(blueprint.synapse), method=parts.synapse_method(blueprint, "x")
+        )
         link(synapses, circuit["error"], self.by_learner, *self.constants[1:], delta=blueprint.heard["delta"])
         link(synapses, circuit["afferents"], "afferent", *blueprint.flags)
         if blueprint.continuous:
@@ -144,9 +155,6 @@ class ClockDriven(Plasticity):
     def offset(self) -> None:
         if not self.blueprint.continuous:
             self.circuit.then("offset", self.synapses, parts.at_transition(self.blueprint), self.transitions)
-
-    def onset(self, name: str) -> None:
-        self.circuit.then(name, self.synapses, self._hold() + self._sum(), self.transitions)
 
     def take_impulse(self, clock: Any) -> None:
         self.circuit.then("take_impulse", self.synapses, parts.at_transition(self.blueprint), clock)
@@ -267,11 +275,9 @@ class Factored(Plasticity):
         if self.driven:
             self.circuit.then("restart", self.integrals, "q = 0\nE = 0", self.transitions)
 
-    def onset(self, name: str) -> None:
-        code = self.catch_up + self._hold()
-        code += f"sum_a_post += x*{'w_held' if self.offline else 'a'}\nsum_b_post += x*b\n"
-        code += "power_post += x*x" if self.driven else ""
-        self.circuit.then(name, self.synapses, code, self.transitions, self.arriving)
+    def _sum(self) -> str:
+        code = f"sum_a_post += x*{'w_held' if self.offline else 'a'}\nsum_b_post += x*b\n"
+        return code + ("power_post += x*x" if self.driven else "")
 
     def take_impulse(self, clock: Any) -> None:
         link(self.integrals, self.circuit["error"], SAME, impulse=self.blueprint.heard["impulse"])

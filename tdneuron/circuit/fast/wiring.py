@@ -13,7 +13,7 @@ from tdneuron.circuit.closed_loop.agents import Agents
 from tdneuron.circuit.fast import inputs
 from tdneuron.circuit.fast.error_cells import ErrorCells
 from tdneuron.circuit.fast.layout import GROUP_OF_PART, Layout
-from tdneuron.circuit.fast.monitors import Monitors, monitor_slots
+from tdneuron.circuit.fast.monitors import Monitors, monitor_slots, variants
 from tdneuron.circuit.fast.synapses import ClockDriven, Factored
 
 
@@ -35,8 +35,9 @@ def wire(layout: Layout, sizes: Mapping[str, int], name: str) -> Circuit:
     additions = blueprint.additions
 
     def choose() -> None:
-        if formulas.acts_after_update and (agents or "action_values" in layout.record):
-            circuit.then("reconsider", units, update, transitions)
+        for is_recorded in variants(circuit, layout.record, "action_values"):
+            if formulas.acts_after_update and (agents or is_recorded):
+                circuit.then("reconsider", units, update, transitions)
         monitors.write("action_values", "V", transitions)
         if agents:
             agents.choose(policy)
@@ -53,6 +54,10 @@ def wire(layout: Layout, sizes: Mapping[str, int], name: str) -> Circuit:
             circuit[group].namespace.update(noise.namespace(additions.draws))
             code = noise.redraw(additions.draws, part, each_step=clock is steps)
             circuit.then(f"{name}_{group}", circuit[group], code, clock)
+
+    def follow() -> None:
+        plasticity.refresh_sums("now", steps)
+        circuit.then("follow", units, update + "overlap_now = overlap" * blueprint.continuous, steps)
 
     # At each transition:
     plasticity.refresh_sums("left", transitions)
@@ -93,12 +98,15 @@ def wire(layout: Layout, sizes: Mapping[str, int], name: str) -> Circuit:
 
     # At each time step:
     redraw("jitter", steps)
-    is_read = layout.own or "V" in layout.record or "V" in Equations(blueprint.synapse).identifiers
+    is_read = (
+        any(each.part != "error_cell" for each in layout.own)
+        or "V" in Equations(blueprint.synapse).identifiers
+    )
     if blueprint.continuous or unit.changes_by_itself or errors.cell.own.changes_by_itself or is_read:
-        plasticity.refresh_sums("now", steps)
-        circuit.then(
-            "follow", units, update + ("overlap_now = overlap" if blueprint.continuous else ""), steps
-        )
+        follow()
+    elif "V" in layout.record:
+        with circuit.switched("V_log"):
+            follow()
     errors.at_step()
     signals = {"x": "x", "z": "z", "V": "V", "w": _weight_in_use(layout, "held_in == episode")}
     signals |= {"delta": "signal*second" if blueprint.continuous else "signal"}

@@ -10,9 +10,8 @@ import numpy as np
 
 from tdneuron.circuit.spiking.blueprint import DOPAMINE_BASELINE, VALUE_BASELINE, Populations
 
-SATURATED = (
-    20  # spikes by which a value cell lags its input, once the value has left the range that it can code
-)
+# Spikes by which a value cell lags its input, once the value has left the range that it can code.
+SATURATED = 20
 
 
 class CellModel(NamedTuple):

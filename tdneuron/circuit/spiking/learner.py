@@ -104,11 +104,8 @@ class SpikingLearner:
 
     def _critic(self) -> Values:
         """The constants under which the circuit's mean update is the table's, to first order in α."""
-        gamma, populations, third = (
-            self.settings["gamma"],
-            self.populations,
-            self.blueprint.third * self.blueprint.dt,
-        )
+        gamma, populations = self.settings["gamma"], self.populations
+        third = self.blueprint.third * self.blueprint.dt
         window = third * exprel(-self._k * third)  # a third of a dwell, as a decaying trace weighs it
         values: Values = {
             "pathways.k": self._k,

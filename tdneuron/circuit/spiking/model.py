@@ -143,7 +143,8 @@ class SpikingNeuron(ActingModel):
     def _learner(
         self, job: Job | ActingJob, blueprint: SpikingBlueprint, unit: float, largest_level: float, run: int
     ) -> "SpikingLearner":
-        from tdneuron.circuit.spiking.leaky import Counting, Leaky
+        from tdneuron.circuit.spiking.cells import Counting
+        from tdneuron.circuit.spiking.leaky import Leaky
         from tdneuron.circuit.spiking.learner import SpikingLearner
 
         return SpikingLearner(

@@ -24,9 +24,8 @@ from tdneuron.tasks.worlds import GOAL, FiniteWorld, Pool
 
 MARGIN = 2  # standard deviations of the noise
 FEWEST_SPIKES = 10  # from a pool, in a third of a dwell
-ALWAYS_IN_RANGE = (
-    0.1  # of the largest; a circuit too small to resolve this is noisy on any job, and by choice
-)
+# A share of the largest. A circuit too small to resolve this is noisy on any job, and by choice.
+ALWAYS_IN_RANGE = 0.1
 BEYOND_CHANCE = 5  # more lost rewards than others; fewer may be draws that fell near 0
 LARGEST_JOLT = 0.5  # of a preference, by the noise in one δ; much more can lock an actor into a random habit
 SLOWEST_LEARNING = 1e-3  # α|x|²; a slower step teaches the table next to nothing as well
@@ -83,8 +82,7 @@ def check_task(learner: SpikingLearner, job: ActingJob) -> None:
     versions = [np.concatenate(each) for each in _rewards_in_task(job)]
     best = [rewards.max(initial=0) or -rewards.min(initial=0) for rewards in versions]
     largest = min(filter(None, best), default=0)
-    step = min(job.settings["alpha"][0], 1)
-    least = learner.unit * min(MARGIN * error_noise(learner) * math.sqrt(step / (2 - step)), ALWAYS_IN_RANGE)
+    least = learner.unit * _least_resolved(learner, job.settings["alpha"][0])
     if 0 < largest < least:
         raise InputError(
             f"SpikingNeuron cannot resolve this task's reward of {largest:.3g}. Its firing rates must span returns "
@@ -104,6 +102,13 @@ def error_noise(learner: SpikingLearner) -> float:
     from_dopamine = learner.populations.dopamine_cells * learner.blueprint.dopamine_gain**2
     from_values = learner.populations.value_cells * (VALUE_GAIN * learner.blueprint.dwell / 3) ** 2
     return math.sqrt((1 / from_dopamine + 1 / from_values) / 3)
+
+
+def _least_resolved(learner: SpikingLearner, step_size: float, n_errors: float = math.inf) -> float:
+    """As a share of the largest value. A weight is a running mean of about 2/α errors, or of all that it has met."""
+    step = min(step_size, 1)
+    noise = error_noise(learner) * math.sqrt(max(step / (2 - step), 1 / n_errors))
+    return min(MARGIN * noise, ALWAYS_IN_RANGE)
 
 
 def check_range(learner: SpikingLearner, job: Job) -> None:
@@ -142,14 +147,10 @@ def _check_rewards(learner: SpikingLearner, job: Job, step_sizes: Floats) -> Non
     """A reward is lost if it, the return from its step and the table's final value there are all in the noise."""
     batch, features = job.batch, job.batch.matrix()
     paid, sizes = batch.reward != 0, np.abs(batch.reward)
-    initial = (
-        features @ np.abs(job.initial_weights[:, -1])
-    ).max()  # weights that cancel still add their noise
+    # Weights that cancel still add their noise.
+    initial = (features @ np.abs(job.initial_weights[:, -1])).max()
     largest = max(learner.unit, initial)
-    # A weight is a running mean of about 2/α errors, or of as many as there have been.
-    step = min(step_sizes[paid].mean(), 1)
-    noise = error_noise(learner) * math.sqrt(max(step / (2 - step), 1 / (~batch.closing).sum()))
-    least = largest * min(MARGIN * noise, ALWAYS_IN_RANGE)
+    least = largest * _least_resolved(learner, step_sizes[paid].mean(), (~batch.closing).sum())
 
     lost = paid & (np.maximum(sizes, _returns(batch, job.settings["gamma"][0])) < least)
     if not lost.any():

@@ -15,6 +15,7 @@ from tdneuron.errors import InputError
 from tdneuron.stream_job import StreamJob, StreamLearner, end_to_end
 
 SERVED = ("dt", "backend")  # the fields of ContinuousNeuron that have a meaning on a stream
+RECORDS = ("V", "delta", "w", "z")
 
 # Seconds to start, for each time step, and for each update of one synapse.
 SPEED = {"numpy": (0.5, 250e-6, 10e-9), "cython": (0.5, 50e-6, 2e-9), "standalone": (3e-3, 0.3e-6, 0.8e-9)}
@@ -22,23 +23,23 @@ SPEED = {"numpy": (0.5, 250e-6, 10e-9), "cython": (0.5, 50e-6, 2e-9), "standalon
 
 @dataclass(frozen=True)
 class StreamCircuit:
-    """What a back end compiles. Sizes, settings and samples are data."""
+    """What a back end compiles. Sizes, settings, samples and which records to keep are data."""
 
     synapse: str
     error_cell: str
-    record: tuple[str, ...]
     reward_tape: str  # "x" if the features are the reward, which is then not loaded again
 
     @classmethod
     def of(cls, job: StreamJob) -> "StreamCircuit":
         tape = "x" if all(each.reward_rate is each.features for each in job.streams) else "reward"
-        return cls(equations.SYNAPSE, equations.ERROR_CELL, tuple(sorted(job.record)), tape)
+        return cls(equations.SYNAPSE, equations.ERROR_CELL, tape)
 
     def wire(self, sizes: Mapping[str, int], name: str = "td") -> Any:
         from tdneuron.circuit.streaming import integration, wiring  # a cached binary runs without Brian2
 
         step = integration.derive(self.synapse, self.error_cell)
-        return wiring.wire(step, self.record, self.reward_tape, sizes, name)
+        record = tuple(each for each in RECORDS if sizes[f"{each}_log"])
+        return wiring.wire(step, record, self.reward_tape, sizes, name)
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,9 @@ class StreamNeuron(StreamLearner):
         if "w" in job.record:
             values["synapses.position"] = np.arange(sizes["synapses"])
         per_sample = {"z": n_features, "V": n_cumulants, "delta": n_cumulants, "w": sizes["synapses"]}
-        sizes |= {f"{name}_log": (job.n_samples + 1) * per_sample[name] for name in job.record}
+        sizes |= {
+            f"{name}_log": (job.n_samples + 1) * per_sample[name] * (name in job.record) for name in RECORDS
+        }
 
         if max(*sizes.values(), pieces["steps"].max()) > devices.MAX_MEMBERS:
             raise InputError(

@@ -15,6 +15,7 @@ from tdneuron.circuit.streaming.steps import PIECE, RECORDED_PIECE
 ONLY = "0"  # the index of a group's only member
 CURSORS = declare("integer", "member", "at_before", "at_after", "at_beyond", "at_slot")
 AIM = "at_before = member + N*before\nat_after = member + N*after\n"
+WEIGHT = "(w_# + area_post*eligibility_#_pre)"  # with the change that is still to reach it
 CARRIED = ("eligibility", "signal", "x_now", "x_slope")  # by each fibre, from its feature
 
 
@@ -94,21 +95,15 @@ def _create(circuit: Circuit, piece: dict[str, str], reward_tape: str, logs_weig
     link(units, circuit["impulses"], "at_impulse", payment="entry")
     if logs_weights:
         link(synapses, pacer, ONLY, "slot")
+        circuit.switch(["synapses.position", "synapses.at_weight"], "w_log")
 
 
 def _record(circuit: Circuit, step: StepCode, record: tuple[str, ...]) -> None:
     """Every step writes to the slot of the coming sample, so what stays is from the step that reaches it."""
     features, synapses, units, clock = (circuit[each] for each in ("features", "synapses", "units", "steps"))
-    weight = "(w_# + area_post*eligibility_#_pre)"
     if {"V", "delta"} & set(record):
-        circuit.then("find_beyond", features, "at_beyond = member + N*beyond", clock)
-        look = "x_now = x_after\nx_slope = backward*(x_after - x_before) + forward*(x_beyond - x_after)"
-        circuit.then("look", features, look, clock)
-        show = each_fibre("x_now_# = tapped_x_now_#\nx_slope_# = tapped_x_slope_#")
-        circuit.then("show", circuit["bundles"], show, clock)
-        circuit.then("empty", units, "V = 0\nslope = 0\npaid = follows*paid + payment", clock)
-        value, slope = (each_fibre(f"{weight}*{name}_#_pre", " + ") for name in ("x_now", "x_slope"))
-        circuit.then("sum", synapses, f"V_post += {value}\nslope_post += {slope}", clock)
+        with circuit.switched("V_log", "delta_log"):
+            _sum_at_sample(circuit)
     aim = "at_slot = member + N*slot\n"
     codes = {
         "z": (features, "at_slot", aim + "z_entry = z"),
@@ -118,11 +113,25 @@ def _record(circuit: Circuit, step: StepCode, record: tuple[str, ...]) -> None:
             "at_slot",
             aim + f"reward_rate = reward_after + spread*paid\ndelta_entry = {step.delta}",
         ),
-        "w": (synapses, "at_weight", "at_weight = position + N*slot\n" + each_fibre(f"w_entry_# = {weight}")),
+        "w": (synapses, "at_weight", "at_weight = position + N*slot\n" + each_fibre(f"w_entry_# = {WEIGHT}")),
     }
     for name in record:
         (group, cursor, code), entries = codes[name], fibre_names("entry") if name == "w" else ["entry"]
         log = circuit.group(f"{name}_log", declare("1", *entries), clock)
         link_for_writing(group, log, cursor, **{f"{name}_{entry}": entry for entry in entries})
-        circuit.then(f"log_{name}", group, code, clock)
+        with circuit.switched(f"{name}_log"):
+            circuit.then(f"log_{name}", group, code, clock)
         circuit.outputs += [f"{name}_log.{entry}" for entry in entries]
+
+
+def _sum_at_sample(circuit: Circuit) -> None:
+    """V and its slope at the coming sample."""
+    features, synapses, units, clock = (circuit[each] for each in ("features", "synapses", "units", "steps"))
+    circuit.then("find_beyond", features, "at_beyond = member + N*beyond", clock)
+    look = "x_now = x_after\nx_slope = backward*(x_after - x_before) + forward*(x_beyond - x_after)"
+    circuit.then("look", features, look, clock)
+    show = each_fibre("x_now_# = tapped_x_now_#\nx_slope_# = tapped_x_slope_#")
+    circuit.then("show", circuit["bundles"], show, clock)
+    circuit.then("empty", units, "V = 0\nslope = 0\npaid = follows*paid + payment", clock)
+    value, slope = (each_fibre(f"{WEIGHT}*{name}_#_pre", " + ") for name in ("x_now", "x_slope"))
+    circuit.then("sum", synapses, f"V_post += {value}\nslope_post += {slope}", clock)
