@@ -80,6 +80,16 @@ def compare(
     click.echo(f"Saved the results and compare.png in {out}")
 
 
+def _without_compiling(rule: Any) -> Any:
+    """The phasic neuron on its binary if that is in the cache, which spares importing Brian2, or else on NumPy."""
+    from tdneuron.backends import standalone
+    from tdneuron.circuit.fast.batched import BatchedCircuit
+    from tdneuron.circuit.fast.layout import Layout
+
+    is_built = standalone.is_built(BatchedCircuit(Layout(td.PhasicNeuron().blueprint(rule))))
+    return td.PhasicNeuron(backend="standalone" if is_built else "numpy")
+
+
 def _draw(rule: Any, episodes: list[Any], labels: list[str], results: dict[str, Any]) -> Any:
     """Recording every synapse through a whole log could fill the memory, so a short stretch is run again."""
     import numpy as np
@@ -95,7 +105,7 @@ def _draw(rule: Any, episodes: list[Any], labels: list[str], results: dict[str, 
         states=states, rewards=episode.rewards[start:end], terminated=len(states) == end - start
     )
     learned = {name: result.weights.values[seen] for name, result in results.items()}
-    neuron = td.simulate(rule, stretch, td.PhasicNeuron(), learned["phasic"], SIGNALS)
+    neuron = td.simulate(rule, stretch, _without_compiling(rule), learned["phasic"], SIGNALS)
     table = td.simulate(
         rule, stretch, td.Tabular(), learned["tabular"], ("td_error", "value", "step_weights")
     )
