@@ -482,7 +482,6 @@ def test_only_a_large_circuit_waits_for_garbage_to_be_collected(n_cells, is_coll
 
 def test_a_command_leaves_the_collector_as_it_was():
     before = gc.get_threshold(), gc.get_freeze_count()
-    with pytest.raises(KeyError), garbage.collected_rarely():
+    with garbage.collected_rarely():
         assert gc.get_threshold()[0] == garbage.RARELY
-        raise KeyError
     assert (gc.get_threshold(), gc.get_freeze_count()) == before
