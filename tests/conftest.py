@@ -1,3 +1,5 @@
+import gc
+
 import matplotlib
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,3 +30,10 @@ def closed_figures():
     from matplotlib import pyplot
 
     pyplot.close("all")
+
+
+@pytest.fixture(autouse=True)
+def cheap_collections():
+    """Brian2 collects garbage before every run, and would visit all that every earlier test has imported or kept."""
+    gc.collect()
+    gc.freeze()

@@ -126,6 +126,7 @@ def test_output_survives_an_encoding_without_greek():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+@pytest.mark.slow
 def test_a_full_disk_gives_one_line_and_leaves_the_earlier_results():
     import resource
 

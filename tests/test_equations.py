@@ -52,8 +52,8 @@ print([*weights, plain.synapses.w[:].tolist()])
 @pytest.mark.parametrize(
     ("edit", "backend"),
     [
-        *((edit, "numpy") for edit in EDITS),
-        pytest.param("learning rate", "standalone", marks=needs_compiler),
+        *(pytest.param(edit, "numpy", marks=[pytest.mark.slow] * (edit != "trace")) for edit in EDITS),
+        pytest.param("learning rate", "standalone", marks=[needs_compiler, pytest.mark.slow]),
         pytest.param("trace", "standalone", marks=[needs_compiler, pytest.mark.slow]),
         pytest.param("learning rate", "cython", marks=[needs_compiler, pytest.mark.slow]),
     ],

@@ -74,6 +74,7 @@ def test_an_offset_is_refused_or_corrected_or_trusted():
 
 
 @pytest.mark.parametrize("offsets", [(0, 0.1, 0.2), (-0.3, 0, 0.3), (0.6, 0, 0)])
+@pytest.mark.slow
 def test_days_whose_clocks_differ_a_little_are_not_learning(offsets):
     experiment, recordings = session(0, days=3, trials=40)
     found = lab.fit(experiment, list(map(retimed, recordings, offsets)), **QUICKLY)
@@ -103,6 +104,7 @@ def jumped(recording, size):
     return lab.Recording(recording.time + size * (recording.time > 400), recording.signal)
 
 
+@pytest.mark.slow
 def test_a_small_jump_is_not_learning_and_a_large_one_is_named():
     experiment, [recording] = session(0)
     found = lab.fit(experiment, jumped(recording, 0.3), **QUICKLY)

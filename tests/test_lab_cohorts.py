@@ -97,6 +97,7 @@ def test_one_animal_has_no_test(cohort):
     assert "only animal" in repr(alone)
 
 
+@pytest.mark.slow
 def test_only_what_changed_is_fitted_again(animals, cohort, tmp_path, monkeypatch):
     fitted, fit_as_bytes = [], cohorts._fit_as_bytes
     monkeypatch.setattr(

@@ -90,6 +90,7 @@ def test_it_finds_another_representation(experiment):
     assert fit(experiment, recorded(experiment, lab.Microstimuli()), CANDIDATES).support["microstimuli"] == 1
 
 
+@pytest.mark.slow
 def test_intervals_are_as_wide_as_the_spread_of_estimates_under_slow_noise(experiment):
     """Over 20 seeds, the spread is known to 16%, and a 95% interval misses over three times with a chance of 2%."""
     rule = lab.rule_in_seconds(STEP, TRUTH["alpha"], TRUTH["horizon"], TRUTH["trace"])

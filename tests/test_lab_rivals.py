@@ -315,6 +315,7 @@ def test_bad_comparisons_are_named(theories, options, message):
         lab.compare_theories(animal(0, None), theories, **options)
 
 
+@pytest.mark.slow
 def test_a_plan_says_when_noise_hides_everything():
     theories = {"slow": lab.RescorlaWagner(alpha=0.05), "td": lab.rule_in_seconds(0.25, 0.1)}
     design, fixed = (

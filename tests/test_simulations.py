@@ -5,8 +5,12 @@ import pytest
 from simulations.__main__ import script_names
 from simulations.common import FIGURES, save
 
+SLOW = ("spiking_actor_critic", "spiking_populations", "rules_off_policy", "dopamine_cohort")
 
-@pytest.mark.parametrize("name", script_names())
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in script_names()]
+)
 def test_script_checks_its_claim_and_draws(name, tmp_path):
     script = importlib.import_module(f"simulations.{name}")
     path = save(script.draw, tmp_path, small=True)

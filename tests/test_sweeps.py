@@ -48,6 +48,7 @@ def test_chunks_change_nothing(whole, tiny_chunks, workers):
     xr.testing.assert_identical(td.simulate(RULE, RUNS, td.Tabular(), workers=workers, **OPTIONS), whole)
 
 
+@pytest.mark.slow
 def test_neurons_in_other_processes(monkeypatch):
     model, rule = td.SpikingNeuron(backend="numpy"), td.TDLambda(alpha=0.1, gamma=1, lam=0.5)
     runs = [[td.Episode(states=[0], rewards=[1])]] * 2
@@ -69,6 +70,7 @@ def test_a_dask_cluster_changes_nothing(whole, tiny_chunks):
 
 
 @pytest.mark.parametrize("where", [{"processes": False}, {"host": "127.0.0.1"}], ids=["here", "apart"])
+@pytest.mark.slow
 def test_neurons_in_a_dask_workers_threads(where, monkeypatch):
     from distributed import Client
 

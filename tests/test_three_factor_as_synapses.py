@@ -277,7 +277,7 @@ def mixture(seed):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(8, 60))]
+    "seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 60))]
 )
 def test_mixtures_of_features(seed):
     compare(mixture(seed), seed)

@@ -27,6 +27,7 @@ print({}.returns.sum().item())
     ],
     ids="-".join,
 )
+@pytest.mark.slow
 def test_processes_share_a_cache_in_any_order(order, tmp_path):
     for name in order:
         command = [sys.executable, "-c", SCRIPT.format(CALLS[name])]

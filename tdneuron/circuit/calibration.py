@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import exprel
 
 from tdneuron.checks import Floats
 from tdneuron.circuit import actor, dopamine
 from tdneuron.circuit.biology import Given
 from tdneuron.circuit.blueprint import Blueprint
-from tdneuron.rules.expressions import exprel
 from tdneuron.rules.greedy import tie_share
 from tdneuron.rules.trace_rule import TraceRule
 

@@ -11,9 +11,9 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.special import exprel
 
 from tdneuron.checks import Floats
-from tdneuron.rules.expressions import exprel
 
 # What the dopamine of a time step is made of: its level as the step starts, the δ that arrives early and late in
 # the step, and the impulse between those two, divided by dt.

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import tdneuron
+from tdneuron.backends import garbage
 from tdneuron.cli.cache import cache
 from tdneuron.cli.choices import choices
 from tdneuron.cli.compare import compare
@@ -38,7 +39,8 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with garbage.collected_rarely():
+                return super().invoke(ctx)
         except (TDNeuronError, OSError) as error:
             raise click.ClickException(str(error)) from None
 

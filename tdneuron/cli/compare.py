@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 import tdneuron as td
-from tdneuron.backends import garbage
 from tdneuron.cli import common
 from tdneuron.errors import InputError
 
@@ -21,7 +20,6 @@ STEPS_SHOWN = 16
 @click.option("--lam", default=0.8, help="The trace decay, λ.")
 @common.out_folder("results/compare")
 @common.as_json
-@garbage.collected_rarely()
 def compare(
     log: Path | None, sheet: str | None, alpha: float, gamma: float, lam: float, out: Path, as_json: bool
 ) -> None:

@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from tdneuron import checks
 from tdneuron.errors import InputError
 from tdneuron.job import SIGNALS
 from tdneuron.plot.style import PALETTE, new_figure, plain
@@ -92,8 +93,7 @@ def signals(
     recorded = [name for name in SIGNALS if name in neuron]
     if not recorded:
         raise InputError('This result has no signals. Simulate it with record=("x", "z", "delta", "V", "w").')
-    if neuron.diverged.dims:
-        raise InputError(f"Choose one learner first, as in result.isel({neuron.diverged.dims[0]}=0).")
+    checks.one_learner("This result", neuron.diverged)
     if any("cumulant" in each.dims for each in (neuron, table) if each is not None):
         raise InputError("Choose one column of the reward first, as in result.isel(cumulant=0).")
     if neuron.sizes.get("time", 0) < 2:
@@ -141,7 +141,7 @@ def signals(
                 some = inside[:: len(inside) // (MOST_MARKS + 1) + 1]
                 ax.plot(when[some], steps[some], markersize=4, **TABLE)[0].set_label("table")
         if ax.get_legend_handles_labels()[0]:
-            ax.legend(frameon=False, fontsize="x-small", loc="center left", bbox_to_anchor=(1, 0.5))
+            ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
         is_rate = name == "delta" and (in_real_time or model_name(neuron) == "ContinuousNeuron")
         ax.set(ylabel=AXIS_LABELS[name] + " (1/s)" * is_rate, xlim=(span[0], span[1] + margin))
         ax.tick_params(labelbottom=ax is axes[-1])
