@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tdneuron as td
 from tdneuron import chunks
+from tdneuron.backends import devices, standalone
 from tdneuron.backends.uniform import stream_uniform
 from tdneuron.cli import main
 from tests.marks import needs_compiler
@@ -307,3 +308,15 @@ MISTAKES = {
 def test_mistakes_are_named(message):
     with pytest.raises(td.InputError, match=message):
         MISTAKES[message]()
+
+
+@needs_compiler
+def test_auto_starts_again_compiled_if_agents_play_longer_than_forecast(monkeypatch):
+    compiled, execute = [], standalone.execute
+    monkeypatch.setattr(devices, "PATIENCE", 0.0)
+    monkeypatch.setattr(devices, "choose", lambda *_: "numpy")
+    monkeypatch.setattr(standalone, "execute", lambda **setup: compiled.append(True) or execute(**setup))
+    rule, maze = td.SarsaLambda(alpha=0.3, gamma=0.9, lam=0.8), td.tasks.Gridworld("S..G")
+    neuron, table = (td.act(rule, maze, model, 5, seed=0) for model in (td.PhasicNeuron(), td.Tabular()))
+    assert compiled
+    np.testing.assert_allclose(neuron.weights, table.weights, atol=1e-9)

@@ -119,3 +119,9 @@ def test_an_error_cell_may_change_the_unit_of_reward(felt):
     assert_allclose(td.simulate(ONE_STEP, td.Episode(states=[0], rewards=[1]), model).weights, [1e6])
     with pytest.raises(td.DivergenceError):
         td.simulate(ONE_STEP, flare_up(), model)
+
+
+def test_a_sweeps_warning_names_the_variant_that_diverged():
+    rule, loop = td.TDLambda(alpha=0.9, gamma=1, lam=1), td.Episode(states=[0] * 100, rewards=[1] * 100)
+    with pytest.warns(td.DivergenceWarning, match="trace=accumulating, alpha=0.9"):
+        td.sweep(rule, [loop] * 4, td.Tabular(), {"trace": ["replacing", "accumulating"]})

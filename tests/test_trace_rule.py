@@ -439,3 +439,12 @@ def test_a_log_carries_the_behaviour_policys_chances():
     assert td.simulate(rule, log.episodes, TABLE).weights[0, 0] == pytest.approx(0.4 / 0.8)
     with pytest.raises(td.InputError, match="at most 1"):
         td.tasks.read_transitions(rows | {"behaviour_chance": [50, 80]})
+
+
+def test_a_field_given_to_an_undecorated_rule_names_the_decorator():
+    class Undecorated(td.TraceRule):
+        beta: float = 2.0
+        rate = "alpha*beta"
+
+    with pytest.raises(td.InputError, match="@dataclass"):
+        Undecorated(alpha=0.1, gamma=1, lam=0, beta=3)

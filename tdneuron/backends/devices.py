@@ -3,6 +3,7 @@
 import importlib
 import math
 import threading
+import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 BACKENDS = ("auto", "numpy", "cython", "standalone")
 COMPILE_SECONDS = {"standalone": 4.0, "cython": 60.0}  # roughly, for one blueprint
+PATIENCE = 2 * COMPILE_SECONDS["standalone"]
 MAX_MEMBERS = 2**31 - 1  # Brian2 numbers the members of a group in 32 bits
 FEW_MEMBERS = 100_000  # the arrays of a smaller circuit can wait for Python's own garbage collection
 
@@ -124,9 +126,24 @@ def _compiles(backend: str, blueprint: Compilable) -> bool:
 
 
 def execute(setup: Setup, backend: str, attach: Callable[["Circuit"], None] | None = None) -> dict[Any, Any]:
-    """Run to the end, and return the circuit's `outputs`. On a runtime device, `attach` may first add Python to it."""
+    """Run to the end, and return the circuit's `outputs`. On a runtime device, `attach` may first add Python to it.
+
+    "auto" is for a run whose length only its agents decide. It starts on NumPy, and again compiled if it drags on.
+    """
+    if backend == "auto":
+        may_compile = "standalone" not in _failed_to_compile and _has_tools("standalone")
+        if outputs := _on_runtime(setup, "numpy", attach, PATIENCE if may_compile else math.inf):
+            return outputs
+        backend = "standalone" if _compiles("standalone", setup.blueprint) else "numpy"
     if backend == "standalone":
         return standalone.execute(**vars(setup))
+    return _on_runtime(setup, backend, attach)
+
+
+def _on_runtime(
+    setup: Setup, backend: str, attach: Callable[["Circuit"], None] | None, patience: float = math.inf
+) -> dict[Any, Any]:
+    """The outputs, or none if the agents were still at work after `patience` seconds."""
     with runtime(backend, setup.seed):
         circuit = build(setup)
         if attach:
@@ -134,10 +151,18 @@ def execute(setup: Setup, backend: str, attach: Callable[["Circuit"], None] | No
         spools = {each: _spool(circuit, *each) for each in setup.spools}
         if circuit.until:
             done, clock = circuit.array(circuit.until), circuit[circuit.until.split(".")[0]].clock
-            circuit.call("stop", lambda: circuit.network.stop() if done.all() else None, clock)
+            deadline = time.thread_time() + patience
+
+            def stop() -> None:
+                if done.all() or time.thread_time() > deadline:
+                    circuit.network.stop()
+
+            circuit.call("stop", stop, clock)
         is_small = backend == "numpy" and sum(setup.sizes.values()) < FEW_MEMBERS
         with garbage.left_by_brian2() if is_small else nullcontext():
             run(circuit, setup.seconds)
+        if circuit.until and patience < math.inf and not done.all():
+            return {}
         return collect(circuit) | {each: np.array(ticks) for each, ticks in spools.items()}
 
 

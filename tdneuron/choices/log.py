@@ -19,7 +19,7 @@ from tdneuron.io.tables import read_table
 from tdneuron.tasks.transition_log import transitions_in
 
 COLUMNS = {
-    "subject": ("subject_id", "participant", "participant_id", "animal"),
+    "subject": ("subject_id", "participant", "participant_id", "animal", "mouse", "rat"),
     "episode": ("trial",),
     "action": ("choice",),
     "reward": ("outcome",),
@@ -82,6 +82,8 @@ def read_choices(source: Any, *, missed: Any = None, sheet: str | None = None) -
     names, is_missed = table.text("subject"), find_misses(table, missed)
     n_missed = pd.Series(is_missed).groupby(names, sort=False).sum().to_dict()
     table = without(_completed(table), is_missed)
+    if (is_blank := np.isnan(table.floats("reward"))).any():
+        raise table.error(is_blank.argmax(), "reward is empty. Write 0 if the choice paid nothing.")
     episode = table.cells["number"].to_numpy()
     batch, states, actions = transitions_in(table, episode)
     checks.whole_number("The number of states times actions", len(states) * len(actions), 1, MAX_WEIGHTS)

@@ -2,12 +2,13 @@
 
 import ast
 import difflib
+import functools
 import inspect
 import keyword
 import re
 from collections.abc import Callable, Collection, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 from tdneuron import checks
 from tdneuron.errors import InputError
@@ -28,6 +29,8 @@ HINTS = {
     **dict.fromkeys((*EXPRESSIONS, *SETTINGS), "Every rule has a part of that name, so rename yours."),
     "delta": "That is what error defines.",
 }
+
+Kind = TypeVar("Kind", bound=type)
 
 
 def formulas_of(kind: type, rule: Any) -> Formulas:
@@ -134,6 +137,19 @@ def check_decorated(kind: type) -> None:
             raise InputError(
                 f"{each.__name__} has the field {fields[0]}, so put @dataclass(frozen=True, kw_only=True) above it."
             )
+
+
+def checking_decoration(kind: Kind) -> Kind:
+    """An undecorated subclass inherits this __init__, which would reject its new field without saying why."""
+    made = kind.__init__  # type: ignore[misc]
+
+    @functools.wraps(made)
+    def checked(self: Any, *arguments: Any, **fields: Any) -> None:
+        check_decorated(type(self))
+        made(self, *arguments, **fields)
+
+    kind.__init__ = checked  # type: ignore[misc]
+    return kind
 
 
 def _is_class_variable(kind: type, name: str) -> bool:

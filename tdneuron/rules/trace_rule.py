@@ -20,6 +20,7 @@ from tdneuron.rules.rule import Check, Rule, Swept, VariableLambda
 TRACES = ("accumulating", "replacing", "dutch", "clearing")
 
 
+@definition.checking_decoration
 @dataclass(frozen=True, kw_only=True)
 class TraceRule(Rule):
     """The base class for a rule of your own, which then runs on both the table and the neuron.

@@ -2,7 +2,9 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -159,6 +161,19 @@ def _horizon(gamma: Floats) -> Floats:
     return 1 / np.maximum(1 - gamma, 1e-18)
 
 
+_variant: ContextVar[str] = ContextVar("variant", default="")
+
+
+@contextmanager
+def naming(variant: str) -> Iterator[None]:
+    """Within this, a warning also names the values that `sweep` is at, which the call itself does not know."""
+    token = _variant.set(f"{variant}, ")
+    try:
+        yield
+    finally:
+        _variant.reset(token)
+
+
 def report(diverged: Flags, grid: Grid, is_sweep: bool, remedy: str) -> None:
     """Raise for a single learner. For a sweep, warn."""
     if not diverged.any():
@@ -168,7 +183,7 @@ def report(diverged: Flags, grid: Grid, is_sweep: bool, remedy: str) -> None:
         raise DivergenceError(f"Learning diverged with {grid.describe(setting)}. {remedy}")
     warnings.warn(
         f"{diverged.sum()} of {diverged.size} learners diverged, first in run {run} with "
-        f"{grid.describe(setting)}. Their weights are NaN, and `diverged` marks them.",
+        f"{_variant.get()}{grid.describe(setting)}. Their weights are NaN, and `diverged` marks them.",
         DivergenceWarning,
         stacklevel=4,
     )

@@ -13,6 +13,7 @@ from tdneuron.checks import settled
 from tdneuron.errors import InputError
 from tdneuron.model import Model
 from tdneuron.rules.rule import Rule
+from tdneuron.running import divergence
 from tdneuron.running.descriptions import is_own, to_json
 from tdneuron.running.grid import Grid
 from tdneuron.running.simulation import simulate
@@ -74,10 +75,16 @@ def run_variants(
     """One call for each of the grid's combinations, in order, joined into one result."""
     if call is not simulate:  # so that every variant meets the same chances
         options["seed"] = settled(options.get("seed"))
-    parts = [
-        call(each_rule, episodes, each_model, is_sweep=True, **options)
-        for each_rule, each_model in tqdm(variants, unit="variant", disable=not progress)
-    ]
+    parts = []
+    for (each_rule, each_model), values in zip(
+        tqdm(variants, unit="variant", disable=not progress),
+        itertools.product(*looped.axes.values()),
+        strict=True,
+    ):
+        with divergence.naming(
+            ", ".join(f"{name}={_label(each):.60}" for name, each in zip(looped.axes, values, strict=True))
+        ):
+            parts.append(call(each_rule, episodes, each_model, is_sweep=True, **options))
     parts = _lengthened(_with_one_log(parts))
     # A field may have the name of an output, as CompoundBackup's weights do.
     dimension_of = {name: f"rule_{name}" if name in parts[0] else name for name in looped.axes}

@@ -170,7 +170,10 @@ def _parameters(
         lines += [
             f"  {label:<15}{_shown(value):>10}   {f'{_shown(low)} to {_shown(high)}':<24}{note}".rstrip()
         ]
-    return lines + [f"  {name:<15}{_shown(value):>10}   fixed" for name, value in fixed.items()]
+    lines += [f"  {name:<15}{_shown(value):>10}   fixed" for name, value in fixed.items()]
+    return lines + ["These intervals hold only if the theory and its representation are right."] * bool(
+        estimates
+    )
 
 
 def _listed(names: list[str], last: str) -> str:
