@@ -61,7 +61,7 @@ class ChoiceLog:
 
     def __repr__(self) -> str:
         return (
-            f"<ChoiceLog: {len(self.n_missed):,} subjects, {len(self.rows):,} choices and "
+            f"<ChoiceLog: {len(self.n_missed):,} subject{'s' * (len(self.n_missed) != 1)}, {len(self.rows):,} choices and "
             f"{sum(self.n_missed.values()):,} missed, {len(self.states):,} states, actions {self.actions!r:.80}>"
         )
 

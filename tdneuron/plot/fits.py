@@ -122,9 +122,8 @@ def _cohort(cohort: "CohortFit") -> Figure:
     if names:
         first = axes["course", names[0]]
         low, high = first.get_ylim()
-        first.set_ylim(low, high + 0.15 * (high - low))  # room for the legend, above the data
-        across = 3 if len(names) < MOST_EVENTS else 2
-        first.legend(frameon=False, fontsize="small", loc="upper center", ncols=across, columnspacing=1)
+        first.set_ylim(low, high + 0.3 * (high - low))  # room for the legend, above the data
+        first.legend(frameon=False, fontsize="small", loc="upper center", ncols=2, columnspacing=1)
     for name in parameters:
         ax, estimate = axes["value", name], cohort.parameters[name]
         label, scale, shown = _axis_of(fits[0], name)
@@ -194,7 +193,7 @@ def _draw_course(ax: Any, fits: list["Fit"], name: str) -> None:
                 marker="o",
                 markersize=3,
                 linestyle="",
-                **look | {"label": "recording, ± s.e. across animals"},
+                **look | {"label": "recording ± s.e."},
             )
     ax.margins(y=0.15)
     xlabel = "recorded events, in order" if len(fits) == 1 else "through each animal's recorded events (%)"
@@ -243,4 +242,4 @@ def _axis_of(fitted: "Fit", name: str) -> tuple[str, str, Any]:
 
 
 def _determined(estimate: Any) -> str:
-    return "well determined" if estimate.determined else "not determined"
+    return "determined" if estimate.determined else "not determined"
