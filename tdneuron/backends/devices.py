@@ -6,7 +6,8 @@ import threading
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
@@ -101,6 +102,18 @@ def choose(backend: str, blueprint: Compilable, numpy_seconds: float, needs_pyth
         if _seconds_in_numpy[blueprint] > COMPILE_SECONDS[compiled] and _compiles(compiled, blueprint):
             return compiled
     return "numpy"
+
+
+@contextmanager
+def compiling(blueprints: Sequence[Compilable]) -> Iterator[None]:
+    """Compile these in the meantime, if that can be done. "auto" then uses them."""
+    missing = [each for each in blueprints if not standalone.is_built(each)]
+    can_compile = missing and _has_tools("standalone")  # which imports Brian2, as only the main thread may
+    with ThreadPoolExecutor() as threads:
+        builds = [threads.submit(_compiles, "standalone", each) for each in missing if can_compile]
+        yield
+        for each in builds:
+            each.result()
 
 
 def _has_tools(backend: str) -> bool:

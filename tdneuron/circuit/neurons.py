@@ -232,6 +232,10 @@ class RateNeuron(Biology, Model):
         numpy_seconds = self._cost_on("numpy", job.size).seconds
         return self.on(devices.choose(self.backend, batched.BatchedCircuit(self.layout(job)), numpy_seconds))
 
+    def circuit_for(self, rule: Rule) -> batched.BatchedCircuit:
+        """What is compiled to replay a prediction rule."""
+        return batched.BatchedCircuit(Layout(self.blueprint(rule), self.factored))
+
     def on(self, backend: str) -> Self:
         """A copy for another back end, without checking a user's equations again."""
         settled = object.__new__(type(self))

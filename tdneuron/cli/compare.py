@@ -28,6 +28,8 @@ def compare(
     LOG is a table with the columns episode, state, reward, next_state and terminated, and optionally
     truncated and action. Without it, the episodes are ten of the 19-state random walk.
     """
+    from tdneuron.backends import devices
+
     if sheet and not log:
         raise InputError("With no LOG, --sheet has no effect. Leave it out.")
     rule = td.TDLambda(alpha=alpha, gamma=gamma, lam=lam)
@@ -36,14 +38,20 @@ def compare(
         episodes, labels = read.episodes, read.states
     else:
         episodes, labels = td.tasks.RandomWalk(19).sample(10, seed=0), [str(state) for state in range(19)]
-    models = {"tabular": td.Tabular(), "phasic": td.PhasicNeuron(), "continuous": td.ContinuousNeuron()}
+    models: dict[str, Any] = {
+        "tabular": td.Tabular(),
+        "phasic": td.PhasicNeuron(),
+        "continuous": td.ContinuousNeuron(),
+    }
     refused = {name: reason for name, model in models.items() if (reason := model.refusal(rule, False))}
+    neurons = {name: model for name, model in models.items() if name not in ("tabular", *refused)}
 
     with common.staged(out) as folder:
-        results = {
-            name: td.simulate(rule, episodes, model, record="td_error")
-            for name, model in models.items()
-            if name not in refused
+        # Compiled neurons make every later run quick, and they compile side by side while the table does.
+        with devices.compiling([each.circuit_for(rule) for each in neurons.values()]):
+            results = {"tabular": td.simulate(rule, episodes, models["tabular"], record="td_error")}
+        results |= {
+            name: td.simulate(rule, episodes, each, record="td_error") for name, each in neurons.items()
         }
         for name, result in results.items():
             common.save(result.assign_coords(state=("feature", labels)), folder / f"{name}.nc")
@@ -78,16 +86,6 @@ def compare(
     click.echo(f"Saved the results and compare.png in {out}")
 
 
-def _without_compiling(rule: Any) -> Any:
-    """The phasic neuron on its binary if that is in the cache, which spares importing Brian2, or else on NumPy."""
-    from tdneuron.backends import standalone
-    from tdneuron.circuit.fast.batched import BatchedCircuit
-    from tdneuron.circuit.fast.layout import Layout
-
-    is_built = standalone.is_built(BatchedCircuit(Layout(td.PhasicNeuron().blueprint(rule))))
-    return td.PhasicNeuron(backend="standalone" if is_built else "numpy")
-
-
 def _draw(rule: Any, episodes: list[Any], labels: list[str], results: dict[str, Any]) -> Any:
     """Recording every synapse through a whole log could fill the memory, so a short stretch is run again."""
     import numpy as np
@@ -103,7 +101,7 @@ def _draw(rule: Any, episodes: list[Any], labels: list[str], results: dict[str, 
         states=states, rewards=episode.rewards[start:end], terminated=len(states) == end - start
     )
     learned = {name: result.weights.values[seen] for name, result in results.items()}
-    neuron = td.simulate(rule, stretch, _without_compiling(rule), learned["phasic"], SIGNALS)
+    neuron = td.simulate(rule, stretch, td.PhasicNeuron(), learned["phasic"], SIGNALS)
     table = td.simulate(
         rule, stretch, td.Tabular(), learned["tabular"], ("td_error", "value", "step_weights")
     )
