@@ -60,8 +60,9 @@ class ChoiceLog:
         )
 
     def __repr__(self) -> str:
+        count = len(self.n_missed)
         return (
-            f"<ChoiceLog: {len(self.n_missed):,} subject{'s' * (len(self.n_missed) != 1)}, {len(self.rows):,} choices and "
+            f"<ChoiceLog: {count:,} subject{'s' * (count != 1)}, {len(self.rows):,} choices and "
             f"{sum(self.n_missed.values()):,} missed, {len(self.states):,} states, actions {self.actions!r:.80}>"
         )
 
