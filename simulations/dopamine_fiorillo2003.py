@@ -20,6 +20,7 @@ def draw(small: bool = False) -> Figure:
     check(ramps[1] == max(ramps), "the ramp is highest at p = 0.5")
     mark_events(course, {"cue": 0.5, "outcome": 2.5})
     course.set(xlabel="time in the trial (s)", ylabel="mean dopamine signal (reward units)")
+    figure.suptitle("Uncertain rewards: the mean signal through a trial, and its two peaks")
     course.legend(frameon=False, loc="upper center", title="chance of reward")
 
     p, (at_cue, at_outcome) = np.linspace(0, 1, 101), np.transpose(heights)

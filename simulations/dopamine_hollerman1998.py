@@ -17,6 +17,7 @@ def draw(small: bool = False) -> Figure:
     check(usual["CSC"] < -0.5 and abs(usual["microstimuli"]) < 0.1, "only the serial compound pauses")
     mark_events(ax, {"cue": 0, "early reward": 0.5, "usual time": 1})
     ax.set(xlabel="time from the cue (s)", ylabel="TD error δ (reward units)")
+    figure.suptitle("A reward that comes early")
     ax.legend(frameon=False)
     return figure
 

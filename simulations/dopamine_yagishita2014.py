@@ -19,6 +19,7 @@ def draw(small: bool = False) -> Figure:
     ax.plot(delays, rising, label="rising trace")
     ax.plot(delays, decaying, "--", label="decaying trace")
     ax.set(xlabel="delay from input to dopamine (s)", ylabel="change in weight (reward units)", xlim=(0, 4))
+    ax.set_title("The window in which dopamine strengthens a synapse")
     ax.legend(frameon=False)
     return figure
 

@@ -481,6 +481,7 @@ def test_only_a_large_circuit_waits_for_garbage_to_be_collected(n_cells, is_coll
 
 
 def test_a_command_leaves_the_collector_as_it_was():
+    gc.unfreeze()  # as in a command's own process
     before = gc.get_threshold(), gc.get_freeze_count()
     with garbage.collected_rarely():
         assert gc.get_threshold()[0] == garbage.RARELY
