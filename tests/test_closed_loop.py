@@ -312,8 +312,10 @@ def test_mistakes_are_named(message):
 
 @needs_compiler
 def test_auto_starts_again_compiled_if_agents_play_longer_than_forecast(monkeypatch):
-    compiled, execute = [], standalone.execute
+    compiled, execute, is_built = [], standalone.execute, standalone.is_built
     monkeypatch.setattr(devices, "PATIENCE", 0.0)
+    at_first = iter([False])  # even if another test has compiled this circuit
+    monkeypatch.setattr(standalone, "is_built", lambda circuit: next(at_first, is_built(circuit)))
     monkeypatch.setattr(devices, "choose", lambda *_: "numpy")
     monkeypatch.setattr(standalone, "execute", lambda **setup: compiled.append(True) or execute(**setup))
     rule, maze = td.SarsaLambda(alpha=0.3, gamma=0.9, lam=0.8), td.tasks.Gridworld("S..G")

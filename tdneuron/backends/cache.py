@@ -38,6 +38,13 @@ def writable(*parts: str) -> Path:
     return folder
 
 
+def lasts() -> bool:
+    """Whether what is compiled now will be there for the next process."""
+    with suppress(OSError):
+        return writable().is_relative_to(directory())
+    return False
+
+
 @functools.cache
 def _temporary() -> "tempfile.TemporaryDirectory[str]":
     folder = tempfile.TemporaryDirectory(prefix="tdneuron-", ignore_cleanup_errors=True)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from tdneuron.backends import cython_cache, garbage, standalone, toolchain
+from tdneuron.backends import cache, cython_cache, garbage, standalone, toolchain
 from tdneuron.backends.toolchain import has_compiler
 from tdneuron.errors import CompileError, InputError
 
@@ -108,12 +108,17 @@ def choose(backend: str, blueprint: Compilable, numpy_seconds: float, needs_pyth
 def compiling(blueprints: Sequence[Compilable]) -> Iterator[None]:
     """Compile these in the meantime, if that can be done. "auto" then uses them."""
     missing = [each for each in blueprints if not standalone.is_built(each)]
-    can_compile = missing and _has_tools("standalone")  # which imports Brian2, as only the main thread may
+    will_last = missing and cache.lasts()
+    can_compile = will_last and may_compile("standalone")  # which imports Brian2, as only the main thread may
     with ThreadPoolExecutor() as threads:
         builds = [threads.submit(_compiles, "standalone", each) for each in missing if can_compile]
         yield
         for each in builds:
             each.result()
+
+
+def may_compile(backend: str) -> bool:
+    return backend not in _failed_to_compile and _has_tools(backend)
 
 
 def _has_tools(backend: str) -> bool:
@@ -122,7 +127,7 @@ def _has_tools(backend: str) -> bool:
 
 def _compiles(backend: str, blueprint: Compilable) -> bool:
     """Try it now, while another back end can still take the job."""
-    if backend in _failed_to_compile or not _has_tools(backend):
+    if not may_compile(backend):
         return False
     try:
         if backend == "standalone":
@@ -131,6 +136,8 @@ def _compiles(backend: str, blueprint: Compilable) -> bool:
             with runtime(backend):
                 cython_cache.check_compiler()
     except (CompileError, OSError) as error:
+        if backend in _failed_to_compile:  # in another thread, which has said so
+            return False
         _failed_to_compile.add(backend)
         message = f'The "{backend}" back end failed, so circuits run without it, and more slowly. {error}'
         warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -144,8 +151,8 @@ def execute(setup: Setup, backend: str, attach: Callable[["Circuit"], None] | No
     "auto" is for a run whose length only its agents decide. It starts on NumPy, and again compiled if it drags on.
     """
     if backend == "auto":
-        may_compile = "standalone" not in _failed_to_compile and _has_tools("standalone")
-        if outputs := _on_runtime(setup, "numpy", attach, PATIENCE if may_compile else math.inf):
+        is_built = standalone.is_built(setup.blueprint)  # by an earlier chunk
+        if not is_built and (outputs := _on_runtime(setup, "numpy", attach, PATIENCE)):
             return outputs
         backend = "standalone" if _compiles("standalone", setup.blueprint) else "numpy"
     if backend == "standalone":

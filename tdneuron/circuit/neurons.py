@@ -314,7 +314,8 @@ class PhasicNeuron(RateNeuron, ActingModel):
         saved -= self.on("cython").acting_cost(job, job.size).seconds if needs_python else 0
         backend = devices.choose(self.backend, circuit, saved, needs_python)
         # An agent that gets stuck plays far longer than any forecast, so `execute` may still compile.
-        return self if (self.backend, backend, needs_python) == ("auto", "numpy", False) else self.on(backend)
+        is_open = (self.backend, backend, needs_python) == ("auto", "numpy", False)
+        return self if is_open and devices.may_compile("standalone") else self.on(backend)
 
     def acting_cost(self, job: ActingJob, size: Size) -> Cost:
         seconds, n_bytes = self.cost(size._replace(runs=size.learners, settings=1))
