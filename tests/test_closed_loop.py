@@ -311,6 +311,7 @@ def test_mistakes_are_named(message):
 
 
 @needs_compiler
+@pytest.mark.slow
 def test_auto_starts_again_compiled_if_agents_play_longer_than_forecast(monkeypatch):
     compiled, execute, is_built = [], standalone.execute, standalone.is_built
     monkeypatch.setattr(devices, "PATIENCE", 0.0)

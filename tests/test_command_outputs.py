@@ -90,6 +90,7 @@ def test_a_stopped_sweep_resumes_after_another_has_finished(out, monkeypatch):
 
 
 @pytest.mark.parametrize(("command", "saved"), [("sweep", "sweep.nc"), ("compare", "phasic.nc")])
+@pytest.mark.slow
 def test_outputs_name_their_inputs(command, saved):
     name = "rat_$x^$.csv"  # as mathematics, it could not be drawn
     Path(name).write_bytes(content := LOG.format(1).encode())

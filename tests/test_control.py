@@ -97,6 +97,7 @@ def test_watkins_finds_the_cliffs_edge(model):
 
 
 @MODELS
+@pytest.mark.slow
 def test_sarsa_climbs_the_mountain(model):
     rule = td.SarsaLambda(alpha=0.5 / 8, gamma=1, lam=0.9, trace="replacing")
     options = {

@@ -12,9 +12,13 @@ from simulations.__main__ import script_names
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+SLOW = ("dopamine", "rivals", "spiking")
 
 
-@each_page
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.stem in SLOW)) for page in PAGES],
+)
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 def test_samples_run_and_show_their_output(page, tmp_path, monkeypatch, numpy_runtime):
     monkeypatch.chdir(tmp_path)

@@ -56,6 +56,7 @@ def returns(environment, n_episodes=3, **options):
     return td.act(RULE, environment, td.Tabular(), n_episodes, seed=0, **options).returns.values
 
 
+@pytest.mark.slow
 def test_another_process_makes_the_same_environments(register):
     import loky
 

@@ -84,6 +84,7 @@ def test_days_whose_clocks_differ_a_little_are_not_learning(offsets):
     )
 
 
+@pytest.mark.slow
 def test_a_response_that_moves_to_the_cue_is_no_delay():
     experiment, recordings = session(0, (), 0.05, days=3, trials=40)
     found = lab.fit(experiment, recordings, **QUICKLY)
@@ -122,6 +123,7 @@ def test_samples_further_apart_than_steps_are_checked_too():
     assert misalignment(experiment, 0, retimed(slower, 7), LAGS).offset == pytest.approx(7, abs=0.11)
 
 
+@pytest.mark.slow
 def test_a_recording_from_another_day_is_pointed_out():
     experiment, (first, _) = session(0, days=2, trials=40)
     notes = lab.fit(experiment, [first, first], **QUICKLY).notes

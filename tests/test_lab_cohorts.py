@@ -68,6 +68,7 @@ def test_the_group_statistics_are_students(cohort):
     assert cohort.parameters["alpha"] == pytest.approx((stats.gmean(table["alpha"]), *expected, True))
 
 
+@pytest.mark.slow
 def test_a_cohort_that_does_not_learn_is_not_said_to():
     found = lab.fit_cohort({name: animal(seed, None) for seed, name in enumerate("abc")}, **QUICKLY)
     assert not found.learning_helps
@@ -195,6 +196,7 @@ def test_a_table_that_could_be_misread_is_refused(sessions, rows, message):
         sessions(HEADER + rows)
 
 
+@pytest.mark.slow
 def test_the_command(tmp_path):
     shutil.copytree(FOLDER, tmp_path / "data")
     table = pd.read_csv(FOLDER / "sessions.csv").query("subject < 'm3'")

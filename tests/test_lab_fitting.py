@@ -186,6 +186,7 @@ def test_bad_options_are_named(experiment, options, message):
         fit(experiment, on_steps(experiment, blurred(experiment, "reward")), **options)
 
 
+@pytest.mark.slow
 def test_nothing_fitted_sees_the_held_out_stretches(experiment):
     recording, candidates = recorded(experiment, lab.CSC(), 2), {"csc": lab.CSC(), "short": lab.CSC(3)}
     in_fold = (recording.time // 60) % 5 == 2
@@ -234,6 +235,7 @@ def test_an_inverted_signal_is_named(experiment):
 
 
 @pytest.mark.parametrize("given_as", ["control", "array", "slower recording"])
+@pytest.mark.slow
 def test_a_control_or_a_covariate_takes_its_part_from_every_rung(experiment, given_as):
     """The artefact is that of a learner, so without the further channel it passes for learning."""
     movement = lab.predict(
@@ -399,6 +401,7 @@ def test_a_theory_that_wins_only_upside_down_does_not_help(experiment):
     assert "upside down" in found.notes[0]
 
 
+@pytest.mark.slow
 def test_a_response_to_the_first_lick_is_not_learning_when_that_comes_sooner():
     rng = np.random.default_rng(0)
     drops = 5 + np.cumsum(rng.uniform(6, 12, 80))
@@ -412,6 +415,7 @@ def test_a_response_to_the_first_lick_is_not_learning_when_that_comes_sooner():
     assert found.baseline_held_out_r2 > 1 - 1.15 * 0.05**2 / signal.var()
 
 
+@pytest.mark.slow
 def test_a_sensor_that_slows_from_day_to_day_is_not_learning():
     rng = np.random.default_rng(0)
     experiment = photometry.experiment_of([photometry.session(rng, 40, licks=False) for _ in range(3)])

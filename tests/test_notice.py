@@ -30,6 +30,7 @@ SLOW = [pytest.mark.slow, needs_compiler]
         pytest.param(OF_BRIAN2, "Cython", id="cython", marks=SLOW),
     ],
 )
+@pytest.mark.slow
 def test_only_the_process_that_compiles_says_so(script, compiler, tmp_path):
     command = [sys.executable, "-c", f"import tdneuron as td\n{script}"]
     environment = os.environ | {"TDNEURON_CACHE": str(tmp_path)}

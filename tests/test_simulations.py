@@ -5,11 +5,11 @@ import pytest
 from simulations.__main__ import script_names
 from simulations.common import FIGURES, save
 
-SLOW = ("spiking_actor_critic", "spiking_populations", "rules_off_policy", "dopamine_cohort")
+SLOW = ("spiking_", "rules_", "biology_", "dopamine_cohort")
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in script_names()]
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * name.startswith(SLOW)) for name in script_names()]
 )
 def test_script_checks_its_claim_and_draws(name, tmp_path):
     script = importlib.import_module(f"simulations.{name}")

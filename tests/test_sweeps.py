@@ -59,6 +59,7 @@ def test_neurons_in_other_processes(monkeypatch):
     assert together.weights[0] != together.weights[1]
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_changes_nothing(whole, tiny_chunks):
     from distributed import Client, LocalCluster
 

@@ -79,6 +79,7 @@ def test_the_neuron_equals_the_table(rule, kind, factored):
         pytest.param("cython", 5, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_and_so_when_compiled(backend, case):
     rule, kind = OWN[case]
     runs, weights = runs_of(kind, 3 if rule.control else None)
