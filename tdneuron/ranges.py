@@ -79,6 +79,11 @@ def pair(name: str, given: Any) -> tuple[float, float]:
     return low, high
 
 
+def check_unswept(parameters: Mapping[str, Any]) -> None:
+    if swept := [name for name, value in parameters.items() if isinstance(value, tuple)]:
+        raise InputError(f"The rule has several values of {swept[0]}. Give one; the fit finds the best.")
+
+
 def declared_ranges(declaring: Any) -> dict[str, Range]:
     """A parameter that need only be positive is searched a hundredfold either way from its given value."""
     ranges = {}

@@ -12,7 +12,7 @@ from tdneuron import checks
 from tdneuron.checks import Floats, Integers
 from tdneuron.choices.subjects import Subjects
 from tdneuron.errors import InputError
-from tdneuron.ranges import Range, declared_ranges, pair, starting_points
+from tdneuron.ranges import Range, check_unswept, declared_ranges, pair, starting_points
 from tdneuron.rules.policies import Policy
 from tdneuron.rules.trace_rule import TraceRule
 
@@ -26,8 +26,7 @@ class Parameters:
 
     def __init__(self, rule: TraceRule, subjects: Subjects, free: Any, fixed: Any, bounds: Any) -> None:
         self.rule, name = rule, type(rule).__name__
-        if swept := [key for key, value in rule.parameters().items() if isinstance(value, tuple)]:
-            raise InputError(f"The rule has several values of {swept[0]}. Give one; the fit finds the best.")
+        check_unswept(rule.parameters())
         if shared := rule.parameters().keys() & OF_CHOICE.keys():
             raise InputError(f"{min(shared)} is a parameter of every fit to choices. Rename {name}'s.")
         self.given = rule.parameters() | OF_CHOICE

@@ -8,12 +8,11 @@ from typing import Self
 import numpy as np
 
 from tdneuron.checks import Floats
-from tdneuron.errors import InputError
 from tdneuron.lab import units
 from tdneuron.lab.experiment import Experiment
 from tdneuron.lab.representations import Microstimuli, Representation, by_name, usual_names
 from tdneuron.lab.theories import Theory
-from tdneuron.ranges import Range, declared_ranges
+from tdneuron.ranges import Range, check_unswept, declared_ranges
 from tdneuron.rules.prediction import AverageRewardTD
 from tdneuron.rules.trace_rule import TraceRule
 from tdneuron.running.arguments import make_job
@@ -37,8 +36,7 @@ class RuleTheory(Theory):
         return ("gamma",) * isinstance(self.rule, AverageRewardTD)
 
     def __post_init__(self) -> None:
-        if swept := [name for name, value in self.rule.parameters().items() if isinstance(value, tuple)]:
-            raise InputError(f"The rule has several values of {swept[0]}. Give one; the fit finds the best.")
+        check_unswept(self.rule.parameters())
 
     def signal(self, experiment: Experiment) -> Floats:
         return self.prepared(experiment)(**self.parameters())

@@ -21,7 +21,7 @@ from numba.extending import intrinsic
 
 from tdneuron.rules.expressions import CONSTANTS, is_condition, parse
 from tdneuron.rules.formulas import ONE, Formulas
-from tdneuron.tabular.lanes import VECTOR, WIDTH, broadcast
+from tdneuron.tabular.lanes import VECTOR, WIDTH, broadcast, of_llvm
 
 READ = ("V_best", "V_expected", "greedy", "target_chance", "alpha", "gamma")
 WRITTEN = ("V_last", "delta", "keep", "rise", "correction", ".largest_error")
@@ -155,8 +155,7 @@ class _Writer:
     def call(self, name: str, x: Any, *others: Any) -> Any:
         build, zero, one = self.builder, self.constant(0), self.constant(1)
         if name == "abs":
-            of_llvm = f"llvm.fabs.{f'v{WIDTH}' * self.wide}f64"
-            return build.call(self.function(of_llvm, self.kind, 1), [x])
+            return of_llvm(build, "fabs", self.kind, x)
         if name == "sign":
             return self.if_less(x, zero, build.fneg(one), self.if_less(zero, x, one, zero))
         if name == "clip":

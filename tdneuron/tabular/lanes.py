@@ -127,7 +127,7 @@ _define("fmul", operator.mul, operator.imul)
 _define("fdiv", operator.truediv)
 
 
-def _of_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+def of_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [each.type for each in arguments])
     name = f"llvm.{name}.{f'v{WIDTH}' * (arguments[0].type == VECTOR)}f64"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
@@ -137,7 +137,7 @@ def _across_lanes(comparison: str) -> Any:
     @intrinsic
     def extreme(_: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            sizes, width = _of_llvm(builder, "fabs", arguments[0].type, *arguments), WIDTH * (value == LANES)
+            sizes, width = of_llvm(builder, "fabs", arguments[0].type, *arguments), WIDTH * (value == LANES)
             while width := width // 2:
                 halves = (
                     ir.Constant(ir.VectorType(ir.IntType(32), width), list(range(k, k + width)))
@@ -175,11 +175,11 @@ def exp(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         (x,), whole = arguments, ir.VectorType(ir.IntType(64), WIDTH)
         if value != LANES:
-            return _of_llvm(builder, "exp", x.type, x)
+            return of_llvm(builder, "exp", x.type, x)
 
         def times_plus(*terms: Any) -> Any:
             vectors = (VECTOR([each] * WIDTH) if isinstance(each, float) else each for each in terms)
-            return _of_llvm(builder, "fmuladd", VECTOR, *vectors)
+            return of_llvm(builder, "fmuladd", VECTOR, *vectors)
 
         rounder = 1.5 * 2**52 + 1023  # adding this leaves k, with a float's bias, in the lowest bits
         rounded = times_plus(x, 1 / math.log(2), rounder)
